@@ -1,0 +1,1 @@
+"""The outside world: sources, post formats and alert destinations."""

@@ -1,0 +1,1 @@
+"""The wiring: configuration, counting, analysis, the store, the web and the command line."""

@@ -1,0 +1,136 @@
+"""The SQLite store, which is the only truth: opening it, transactions, state and results."""
+
+import os
+import sqlite3
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from importlib.resources import files
+from pathlib import Path
+from typing import Self, TypeVar
+
+from socioscope.daemon.results import Result
+from socioscope.models.codec import pack, unpack
+from socioscope.models.errors import UserError
+
+T = TypeVar("T")
+R = TypeVar("R", bound=Result)
+
+FORMAT = 1
+FILE_NAME = "socioscope.db"
+FOREVER = 2**62
+_APPLICATION_ID = 0x536F6369
+
+
+class Store:
+    """One connection, for one thread at a time. Open another Store for another thread."""
+
+    def __init__(self, folder: Path, *, create: bool = False) -> None:
+        self.folder = folder
+        self.path = folder / FILE_NAME
+        if not self.path.exists():
+            if not create:
+                raise UserError(f"{folder} holds no results: give --state the folder of a run or replay")
+            _create(self.path)
+        self.db = sqlite3.connect(self.path, timeout=60, isolation_level=None, check_same_thread=False)
+        try:
+            self._check_format()
+        except UserError:
+            self.db.close()
+            raise
+        # Erased texts must leave the file too, not just the index.
+        self.db.executescript("PRAGMA secure_delete = ON; PRAGMA journal_size_limit = 67108864")
+
+    def _check_format(self) -> None:
+        try:
+            application, version, _ = self.db.execute(
+                "SELECT *, (SELECT count(*) FROM sqlite_schema)"
+                " FROM pragma_application_id, pragma_user_version"
+            ).fetchone()
+        except sqlite3.DatabaseError as error:
+            raise self.damaged(str(error)) from error
+        if application != _APPLICATION_ID:
+            raise self.damaged("it is not a socioscope store")
+        if version > FORMAT:
+            raise UserError(
+                f"{self.path} has format {version}, and this release reads up to {FORMAT}: upgrade socioscope"
+            )
+
+    def damaged(self, cause: str) -> UserError:
+        return UserError(
+            f"{self.path} cannot be read ({cause}). It was left as it is: restore a backup, "
+            "or give --state another folder"
+        )
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.db.close()
+
+    @contextmanager
+    def transaction(self) -> Iterator[None]:
+        """All or nothing. Other writers wait meanwhile, so compute first."""
+        self.db.execute("BEGIN IMMEDIATE")
+        with self.db:
+            yield
+
+    def get(self, key: str, kind: type[T]) -> T | None:
+        row = self.db.execute("SELECT value FROM state WHERE key = ?", (key,)).fetchone()
+        return unpack(row[0], kind) if row else None
+
+    def put(self, key: str, value: object) -> None:
+        self.db.execute("REPLACE INTO state VALUES (?, ?)", (key, pack(value)))
+
+    def put_results(self, results: Iterable[tuple[str, int, Result]]) -> None:
+        """Write (signal, window, record), replacing any earlier record of the same type."""
+        self.db.executemany(
+            "INSERT INTO results VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET value = excluded.value",
+            ((type(record).__name__, signal, window, pack(record)) for signal, window, record in results),
+        )
+
+    def results(
+        self, kind: type[R], signal: str, start: int = -FOREVER, end: int = FOREVER
+    ) -> Iterator[tuple[int, R]]:
+        """A signal's records for the windows that start in [start, end), oldest first."""
+        rows = self.db.execute(
+            "SELECT window, value FROM results"
+            " WHERE kind = ? AND signal = ? AND window >= ? AND window < ? ORDER BY window",
+            (kind.__name__, signal, start, end),
+        )
+        return ((window, unpack(value, kind)) for window, value in rows)
+
+    def latest(self, kind: type[R], signal: str, before: int = FOREVER) -> tuple[int, R] | None:
+        row = self.db.execute(
+            "SELECT window, value FROM results"
+            " WHERE kind = ? AND signal = ? AND window < ? ORDER BY window DESC LIMIT 1",
+            (kind.__name__, signal, before),
+        ).fetchone()
+        return (row[0], unpack(row[1], kind)) if row else None
+
+    def signals(self, kind: type[Result]) -> list[str]:
+        """The signals that have records of a type, by name."""
+        # Hops along the index, where DISTINCT would read every window's entry.
+        rows = self.db.execute(
+            """WITH RECURSIVE found(name) AS (
+                SELECT min(signal) FROM results WHERE kind = ?1
+                UNION ALL
+                SELECT (SELECT min(signal) FROM results WHERE kind = ?1 AND signal > name)
+                FROM found WHERE name IS NOT NULL
+            ) SELECT name FROM found WHERE name IS NOT NULL""",
+            (kind.__name__,),
+        )
+        return [name for (name,) in rows]
+
+
+def _create(path: Path) -> None:
+    """Build the file aside and move it in, so that a crash never leaves half a store."""
+    path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    draft = path.with_suffix(".new")
+    os.close(os.open(draft, os.O_CREAT | os.O_TRUNC | os.O_WRONLY, 0o600))
+    db = sqlite3.connect(draft)
+    db.executescript(
+        f"PRAGMA application_id = {_APPLICATION_ID}; PRAGMA user_version = {FORMAT}; BEGIN;"
+        f"{files(__package__).joinpath('schema.sql').read_text()} COMMIT; PRAGMA journal_mode = WAL"
+    )
+    db.close()
+    draft.replace(path)

@@ -1,0 +1,1 @@
+"""Records and mathematics. Nothing here uses a socket, a clock or a thread."""

@@ -1,0 +1,190 @@
+"""One incident per event: findings join across windows, neighbouring regions and a signal's ailments."""
+
+import hashlib
+import math
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from socioscope.models.alerts import Finding, Incident, Kind, Severity, Step
+from socioscope.models.clusters import neighbours_of
+from socioscope.models.regions import Regions
+from socioscope.models.summaries import summarise
+from socioscope.models.windows import DAY, HOUR, WEEK
+
+SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
+_WARNING, _CRITICAL = 2.0, 5.0  # scores
+
+
+class Case(Struct):
+    """An open incident, and what is needed to follow it."""
+
+    incident: Incident
+    due: int  # it is resolved at the first window that ends later than this without a finding
+    weights: dict[int, float] = {}  # each area that it has reached, with its highest score there
+    found: dict[int, int] = {}  # each area, with the end of its last window that had a finding
+    signals: list[str] = []  # all that have had a finding in it
+    events: int = 0
+    cause: str = ""
+    told: int = 0  # how many areas it had at its last event
+    moves: dict[str, tuple[float, float]] = {}  # observed and expected, for its signal and the ailments
+
+
+def family(kind: Kind, signal: str) -> str:
+    """An ailment belongs with the signal that it is part of."""
+    return signal if kind == "outage" else signal.partition(":")[0]
+
+
+def rank(finding: Finding) -> float:
+    """The strength of the evidence, weighted for a surge by how far it stands above the expected."""
+    strength = 1 + math.log2(max(finding.score, 1))
+    if finding.kind == "surge":
+        return strength * math.sqrt(max(math.log2((finding.observed + 1) / (finding.expected + 1)), 0.01))
+    return strength * (_WARNING if finding.kind == "outage" else 1.5)
+
+
+class Tracker:
+    """The open incidents, oldest first."""
+
+    def __init__(self, regions: Regions, window: int, cases: list[Case]) -> None:
+        self.cases = cases
+        self._regions, self._window, self._all = regions, window, regions.bins.all
+        self._around = neighbours_of(regions.bins.regions, regions.edges)
+        # A surge often pauses, so its incident waits a little before it is called over.
+        self._pause = max(window, min(6 * HOUR, 12 * window), min(2 * DAY, 2 * window))
+
+    def step(
+        self, end: int, findings: Sequence[Finding], seen: Iterable[str]
+    ) -> list[tuple[Case, Step | None]]:
+        """The cases that a window changed, each with the step that subscribers should hear of, if any."""
+        known, observed = len(self.cases), set(seen)
+        changes: list[tuple[Case, Step | None]] = []
+        assigned = self._assign(end, findings)
+        for index, case in enumerate(self.cases):
+            incident = case.incident
+            if own := assigned.get(index):
+                grew = self._update(case, own, end)
+                changes.append((case, "opened" if index >= known else "escalated" if grew else None))
+            elif end > case.due:
+                # A missing window is no sign that it is over, but nothing stays open for want of data.
+                unseen = incident.kind != "outage" and incident.signal not in observed
+                if not unseen or end > case.due + min(WEEK, 48 * self._window):
+                    incident.resolved = incident.updated = end
+                    changes.append((case, "resolved"))
+        self.cases = [case for case in self.cases if case.incident.resolved is None]
+        return changes
+
+    def describe(self, case: Case) -> None:
+        """Bring an incident's regions and sentence up to date."""
+        areas = sorted(case.weights, key=lambda area: (area != self._all, -case.weights[area], area))
+        incident = case.incident
+        incident.regions = [self._regions.area_codes[area] for area in areas]
+        ailments = [shift.ailment for shift in incident.shifts if shift.after > shift.before]
+        prefix = family(incident.kind, incident.signal) + ":"
+        ailments = [*(prefix + name for name in ailments), *(name for name in case.signals if ":" in name)]
+        incident.summary = summarise(
+            incident,
+            [self._regions.area_names[area] for area in areas if area != self._all],
+            everywhere=self._all in case.weights,
+            ailments=list(dict.fromkeys(ailments)),
+            cause=case.cause,
+            window=self._window,
+        )
+
+    def _reach(self, areas: Iterable[int]) -> set[int]:
+        return set().union(*(self._around[area] if area < len(self._around) else {area} for area in areas))
+
+    def _assign(self, end: int, findings: Sequence[Finding]) -> dict[int, list[Finding]]:
+        """Give each finding to the case that it overlaps or borders on, or else to a new one."""
+        waiting = sorted(findings, key=lambda it: (":" in it.signal, -rank(it), it.kind, it.signal, it.areas))
+        assigned: dict[int, list[Finding]] = {}
+        live = [self._live(case) for case in self.cases]
+
+        def take(index: int, areas: set[int]) -> list[Finding]:
+            incident = self.cases[index].incident
+            taken = [
+                finding
+                for finding in waiting
+                if finding.kind == incident.kind
+                and family(finding.kind, finding.signal) == family(incident.kind, incident.signal)
+                and (
+                    finding.kind == "outage"
+                    or not areas.isdisjoint(finding.areas)
+                    or ((self._all in areas or self._all in finding.areas) and spreading)
+                )
+            ]
+            if taken:
+                assigned.setdefault(index, []).extend(taken)
+                gone = set(map(id, taken))
+                waiting[:] = [finding for finding in waiting if id(finding) not in gone]
+            return taken
+
+        # Each case keeps its own areas before any spreads to its neighbours'.
+        spreading = False
+        for index, areas in enumerate(live):
+            take(index, areas)
+        spreading, index = True, 0
+        while waiting:
+            if index == len(self.cases):
+                self.cases.append(self._open(waiting[0], end))
+                live.append(set(waiting[0].areas))
+                assigned[index] = [waiting.pop(0)]
+            areas = live[index].union(*(finding.areas for finding in assigned.get(index, ())))
+            while taken := take(index, self._reach(areas)):
+                areas = {area for finding in taken for area in finding.areas}
+            index += 1
+        return assigned
+
+    def _live(self, case: Case) -> set[int]:
+        """The areas where it was going on when it was last found."""
+        latest = max(case.found.values(), default=0)
+        return {area for area, found in case.found.items() if found >= latest - 2 * self._pause}
+
+    def _open(self, first: Finding, end: int) -> Case:
+        codes = " ".join(self._regions.area_codes[area] for area in first.areas)
+        name = hashlib.sha256(f"{first.kind} {first.signal} {codes} {end}".encode()).hexdigest()[:16]
+        return Case(
+            Incident(name, first.kind, first.signal, [], first.onset, end, end, None, 0, 0, 0, "info", ""),
+            end,
+        )
+
+    def _update(self, case: Case, findings: list[Finding], end: int) -> bool:
+        """Take in a window's findings. Returns whether it has grown enough to tell subscribers again."""
+        incident, signals = case.incident, len(case.signals)
+        for finding in findings:
+            incident.score = max(incident.score, round(rank(finding), 3))
+            for area in finding.areas:
+                weight = finding.score / len(finding.areas)
+                case.weights[area], case.found[area] = max(case.weights.get(area, 0.0), weight), end
+            if finding.signal not in case.signals:
+                case.signals.append(finding.signal)
+            pause = 0 if finding.kind == "outage" else self._pause
+            case.due = max(case.due, max(end, finding.lasts_until) + pause)
+            case.cause = finding.cause or case.cause
+        if own := [finding for finding in findings if finding.signal == incident.signal]:
+            parts = _apart(own, self._all)
+            observed, expected = sum(it.observed for it in parts), sum(it.expected for it in parts)
+            # The figures stay at their fullest while a surge ebbs region by region.
+            if incident.kind != "surge" or observed - expected >= incident.observed - incident.expected:
+                incident.observed, incident.expected = round(observed, 3), round(expected, 3)
+                incident.onset = min(incident.onset, *(it.onset for it in parts))
+            incident.shifts = list(max(own, key=rank).shifts) or incident.shifts
+        incident.updated = end
+        before = incident.severity
+        incident.severity = SEVERITIES[(incident.score >= _WARNING) + (incident.score >= _CRITICAL)]
+        reach = len(self._around) if self._all in case.weights else len(case.weights)
+        grew = incident.severity != before or len(case.signals) > signals or reach > 2 * case.told
+        if grew:
+            case.told = reach
+        return grew
+
+
+def _apart(findings: list[Finding], everywhere: int) -> list[Finding]:
+    """Findings that share no region, so that their counts add. The largest excesses are chosen first."""
+    parts: list[Finding] = []
+    covered: set[int] = set()
+    for finding in sorted(findings, key=lambda it: (everywhere not in it.areas, it.expected - it.observed)):
+        if everywhere not in covered and covered.isdisjoint(finding.areas):
+            parts.append(finding)
+            covered.update(finding.areas)
+    return parts

@@ -1,0 +1,80 @@
+"""What a smooth map leaves out: noise beyond Poisson, and short sharp departures."""
+
+import numpy as np
+
+from socioscope.models.arrays import Floats
+
+# The states of a hidden Markov chain: how many times the smooth map a series runs at. State 0 is calm.
+_LEVELS = np.array([1, 1 / 8, 1 / 2.5, 1.7, 3, 6, 12, 25, 60, 200])[:, None]
+_LEVEL_SHAPE = 8.0  # within a state the multiplier is a gamma variable, so the levels can be coarse
+_ENTER, _LEAVE, _SHIFT = 3e-4, 0.15, 0.1
+_FEWEST_COUNTS = 4
+_ROWS_AT_ONCE = 256
+
+
+def excess_variance(counts: Floats, exposure: Floats, shares: bool) -> float:
+    """v in variance = mean + v mean², from each window against the line through its two neighbours.
+
+    A trend therefore adds nothing, and no one outbreak can add much.
+    """
+    thirds = (np.s_[:, :-2], np.s_[:, 1:-1], np.s_[:, 2:])
+    usable = sum(counts[third] for third in thirds) >= 3
+    for third in thirds:
+        usable &= exposure[third] > 0
+    if np.count_nonzero(usable) < 8:
+        return 0.0
+    seen, exposed = (np.stack([values[third][usable] for third in thirds]) for values in (counts, exposure))
+    bend = np.array([-0.5, 1, -0.5])
+    rate = seen.sum(axis=0) / exposed.sum(axis=0)
+    squares = (bend @ (seen / exposed)) ** 2
+    sampling = rate * (bend**2 @ (1 / exposed)) * (np.maximum(1 - rate, 0.05) if shares else 1)
+    per_excess = rate**2 * (bend @ bend)
+    excess = 0.0
+    for _ in range(8):
+        variance = sampling + excess * per_excess
+        leverage = per_excess / variance
+        surprise = np.minimum(squares / variance, 9) - 1
+        excess = min(max(excess + leverage @ surprise / (leverage @ leverage), 0.0), 1.0)
+    # Less one standard error, so that Poisson counts mostly give none.
+    return max(float(excess - np.sqrt(2 / (leverage @ leverage))), 0.0)
+
+
+def find_bursts(counts: Floats, expected: Floats, excess: float) -> tuple[Floats, Floats]:
+    """For each series (a row), the multiplier on `expected` and the variance of its logarithm."""
+    multiplier, variance = np.ones(counts.shape), np.zeros(counts.shape)
+    rows = np.flatnonzero(np.maximum(counts.sum(axis=1), expected.sum(axis=1)) >= _FEWEST_COUNTS)
+    shape = np.minimum(np.full(_LEVELS.shape, _LEVEL_SHAPE), 1 / max(excess, 1e-6))
+    shape[0] = 1 / max(excess, 1e-6)
+    for start in range(0, len(rows), _ROWS_AT_ONCE):
+        some = rows[start : start + _ROWS_AT_ONCE]
+        # Windows by states by series.
+        grown = counts[some].T[:, None] + shape
+        log_grown = np.log(grown)
+        log_rate = np.log(expected[some].T[:, None] + shape / _LEVELS)
+        # The negative binomial's likelihood, with Stirling's series for its gamma functions.
+        fit = (grown - 0.5) * log_grown - grown * log_rate + 1 / (12 * grown)
+        fit += np.log(shape) / 2 - shape * np.log(_LEVELS) - 1 / (12 * shape)
+        chances = _smooth(np.exp(np.maximum(fit - fit.max(axis=1, keepdims=True), -100)))[:, 1:]
+        levels = (log_grown - log_rate)[:, 1:]
+        mean = (chances * levels).sum(axis=1)
+        multiplier[some] = np.exp(mean).T
+        variance[some] = ((chances * (levels**2 + 1 / grown[:, 1:])).sum(axis=1) - mean**2).T
+    return multiplier, variance
+
+
+def _smooth(likelihood: Floats) -> Floats:
+    """Each state's posterior chance. The chain is reversible, so one pass runs both ways."""
+    others = len(_LEVELS) - 1
+    moves = np.full((others + 1, others + 1), _SHIFT / (others - 1))  # to, from
+    np.fill_diagonal(moves, 1 - _LEAVE - _SHIFT)
+    moves[0], moves[:, 0], moves[0, 0] = _LEAVE, _ENTER / others, 1 - _ENTER
+    usual = np.append(_LEAVE, np.full(others, _ENTER / others))[:, None]
+    both = np.concatenate([likelihood, likelihood[::-1]], axis=2)
+    before = usual
+    for window in both:
+        window *= before
+        before = moves @ window
+        before /= before[0]
+    forward, backward = np.split(both, 2, axis=2)
+    chances = forward * backward[::-1] / (likelihood * usual)
+    return np.asarray(chances / chances.sum(axis=1, keepdims=True))

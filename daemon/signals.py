@@ -1,8 +1,10 @@
 """The signals that the settings ask for."""
 
 import re
+from pathlib import Path
 
 from socioscope.daemon.settings import DEFAULT_SIGNAL, Settings, SignalSettings
+from socioscope.models.classifier import LARGEST_FILE, Classifier, load_classifier
 from socioscope.models.errors import UserError
 from socioscope.models.health import health_signal
 from socioscope.models.keywords import spellings
@@ -11,19 +13,28 @@ from socioscope.models.signals import Signal
 
 def define_signals(settings: Settings) -> list[Signal]:
     """Health first, the user's own if they redefine it, and then the rest as they were given."""
-    tables = {**settings.signals, **{name: SignalSettings(keywords=w) for name, w in settings.watch.items()}}
-    signals = {name: _define(name, table) for name, table in tables.items()}
+    watched = {name: SignalSettings(keywords=keywords) for name, keywords in settings.watch.items()}
+    signals = {}
+    for name, table in (settings.signals | watched).items():
+        try:
+            signals[name] = _define(name, table)
+        except UserError as error:
+            raise UserError(f"signal {name}: {error}") from None
     return [signals.pop(DEFAULT_SIGNAL, None) or health_signal(DEFAULT_SIGNAL), *signals.values()]
 
 
 def _define(name: str, table: SignalSettings) -> Signal:
-    try:
-        for keyword in (*table.keywords, *table.exclude):
-            spellings(keyword)
-        languages = tuple(map(_language, table.languages))
-    except UserError as error:
-        raise UserError(f"signal {name}: {error}") from None
-    return Signal(name, tuple(table.keywords), tuple(table.exclude), languages)
+    for keyword in (*table.keywords, *table.exclude):
+        spellings(keyword)
+    keywords, languages = tuple(table.keywords), tuple(map(_language, table.languages))
+    classifier = _read_model(table.model) if table.model else None
+    if not keywords and not classifier:
+        if name != DEFAULT_SIGNAL:
+            raise UserError("give it keywords, a model or both")
+        built_in = health_signal(name)
+        keywords, classifier = built_in.keywords, built_in.classifier
+        languages = languages if "languages" in table.model_fields_set else built_in.languages
+    return Signal(name, keywords, tuple(table.exclude), languages, classifier)
 
 
 def _language(tag: str) -> str:
@@ -31,3 +42,13 @@ def _language(tag: str) -> str:
     if match := re.fullmatch(r"([a-z]{2,3})([-_]\w+)*", tag.strip().lower()):
         return match[1]
     raise UserError(f"{tag!r} is not a language code such as en, es or pt-BR")
+
+
+def _read_model(path: Path) -> Classifier:
+    try:
+        with path.open("rb") as file:
+            return load_classifier(file.read(LARGEST_FILE))
+    except OSError as error:
+        raise UserError(f"{path}: {error.strerror}") from None
+    except UserError as error:
+        raise UserError(f"{path}: {error}") from None

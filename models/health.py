@@ -3,6 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
+from socioscope.models.classifier import load_classifier
 from socioscope.models.signals import Signal
 
 _DATA = files("socioscope.models") / "data"
@@ -16,4 +17,5 @@ def health_keywords() -> tuple[str, ...]:
 
 @cache
 def health_signal(name: str) -> Signal:
-    return Signal(name, health_keywords(), languages=("en",))
+    classifier = load_classifier((_DATA / "health.model").read_bytes())
+    return Signal(name, health_keywords(), languages=("en",), classifier=classifier)

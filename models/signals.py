@@ -7,6 +7,7 @@ import numpy as np
 from msgspec import Struct
 
 from socioscope.models.arrays import Ints
+from socioscope.models.classifier import Classifier
 from socioscope.models.codec import pack
 from socioscope.models.keywords import Gate
 from socioscope.models.tokens import tokenise
@@ -16,16 +17,17 @@ class Signal(Struct, frozen=True):
     """One immutable version of a signal, whole with its weights."""
 
     name: str
-    keywords: tuple[str, ...]
+    keywords: tuple[str, ...]  # none means that the classifier sees every post
     exclude: tuple[str, ...] = ()
     languages: tuple[str, ...] = ()  # lower-case primary tags; none means every language
-    classifier: None = None
+    classifier: Classifier | None = None
 
     @property
     def version(self) -> str:
         """A hash of all that decides what matches. The order of the lists is no part of that."""
         lists = [sorted(set(items)) for items in (self.keywords, self.exclude, self.languages)]
-        return hashlib.sha256(pack((self.name, lists, self.classifier))).hexdigest()[:16]
+        weights = self.classifier and self.classifier.digest
+        return hashlib.sha256(pack((self.name, lists, weights))).hexdigest()[:16]
 
     def reads(self, lang: str) -> bool:
         return not lang or not self.languages or lang in self.languages
@@ -40,14 +42,15 @@ class Matcher:
         """For each signal, the rising indices of the texts through its gate and of those that match.
 
         A text is through the gate if it has a keyword and the signal reads its language. It matches
-        if, besides, it has no exclusion and the classifier accepts it.
+        if, besides, it has no exclusion and the classifier accepts it. A signal without keywords
+        has no gate, and gives its matches for both.
         """
         tokens = tokenise(texts)
         lists, found = self._gate.find(tokens)
         cuts = np.searchsorted(lists, np.arange(2 * len(self.signals) + 1)).tolist()
         results = []
         for number, signal in enumerate(self.signals):
-            gated = found[cuts[number] : cuts[number + 1]]
+            gated = found[cuts[number] : cuts[number + 1]] if signal.keywords else np.arange(len(texts))
             if signal.languages and len(gated):
                 theirs = [langs[index] for index in gated.tolist()]
                 if unread := {lang for lang in set(theirs) if not signal.reads(lang)}:
@@ -57,5 +60,7 @@ class Matcher:
             if first < last and len(gated):
                 excluded = found[first:last]
                 matched = gated[excluded.take(excluded.searchsorted(gated), mode="clip") != gated]
-            results.append((gated, matched))
+            if signal.classifier and len(matched):
+                matched = signal.classifier.accepted(tokens, matched)
+            results.append((gated if signal.keywords else matched, matched))
         return results

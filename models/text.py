@@ -1,6 +1,7 @@
 """A post's words, the text that is safe to store, and what makes two posts copies."""
 
 import re
+from collections.abc import Sequence
 
 from socioscope.models.alphabet import KIND, UNSPACED
 from socioscope.models.tokens import tokenise
@@ -27,7 +28,12 @@ def words(text: str) -> list[str]:
 
     A script without spaces gives its overlapping pairs of characters.
     """
-    return _words(_spaced(text))
+    return _words(_spaced([text])[0])
+
+
+def words_of(texts: Sequence[str]) -> list[list[str]]:
+    """`words` of each text, several times faster than asking one by one."""
+    return list(map(_words, _spaced(texts)))
 
 
 def mask(text: str) -> str:
@@ -41,14 +47,14 @@ def mask(text: str) -> str:
 
 def copy_key(text: str) -> str | None:
     """What copies of a text share, links, mentions and tags aside; None if many could write it alike."""
-    body = _words(_HASHTAG.sub("", _spaced(text)))
+    body = _words(_HASHTAG.sub("", _spaced([text])[0]))
     # Overlapping pairs of characters outnumber the words that they spell about two to one.
     length = sum(0.5 if KIND[ord(word[0])] == UNSPACED else 1 for word in body)
     return " ".join(body) if length >= COPY_WORDS else None
 
 
-def _spaced(text: str) -> str:
-    return tokenise([text]).buffer.tobytes().decode().replace(" ' ", "'")
+def _spaced(texts: Sequence[str]) -> list[str]:
+    return tokenise(texts).buffer.tobytes().decode().replace(" ' ", "'").split("\n")[:-1]
 
 
 def _words(spaced: str) -> list[str]:

@@ -1,0 +1,131 @@
+"""Hashed features of tokenised texts. Training and scoring share this code, so they cannot disagree.
+
+Every text gives its words and word pairs. With a lexicon of concepts it also gives patterns of those,
+such as "own body hurts"; without one, runs of characters do the generalising, in any script.
+Changing anything here changes the meaning of stored weights: raise classifier.FORMAT with it.
+"""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numba
+import numpy as np
+
+from socioscope.models.arrays import Floats, Ints
+from socioscope.models.tokens import GAP, Tokens, tokenise
+
+BITS = 18
+SIZE = 1 << BITS
+# Texts that have a word of this concept are written so differently that they get weights of their own.
+SEPARATE = "chronic"
+
+_MIX = -0x61C8864680B583EB  # 2^64 over the golden ratio; products wrap around
+_SLOTS = 1 << 14
+_LONGEST = 4000  # bytes of a text that are read
+_MOST_FEATURES = 32 * (_LONGEST + 2)
+_REACH = 3
+
+
+class Features:
+    def __init__(self, concepts: Mapping[str, Sequence[str]]) -> None:
+        # An open-addressed table of word hash and concept number. The separate concept is number 1.
+        self._lexicon = np.zeros((_SLOTS if concepts else 0, 2), np.int64)
+        for number, (concept, words) in enumerate(concepts.items(), 2):
+            for word in tokenise([" ".join(words)]).text(0).split():
+                key = 0
+                for byte in word:
+                    key = ((key + byte) * _MIX + 2**63) % 2**64 - 2**63
+                slot = key >> 50 & _SLOTS - 1
+                while self._lexicon[slot, 1]:
+                    slot = (slot + 1) % _SLOTS
+                self._lexicon[slot] = key, 1 if concept == SEPARATE else number
+
+    def extract(self, texts: Sequence[str]) -> list[Ints]:
+        """Each text's feature indices. Every occurrence is worth one over the root of their number."""
+        tokens, work, out = tokenise(texts), *_scratch()
+        spans = zip(tokens.starts[:-1], tokens.starts[1:], strict=True)
+        return [out[: _extract(tokens.buffer, *span, self._lexicon, work, out)].copy() for span in spans]
+
+    def weigh(self, tokens: Tokens, chosen: Ints, weights: Floats) -> Floats:
+        """The weighted sum of the features of each chosen text."""
+        sums = np.empty(len(chosen))
+        starts, ends = tokens.starts[chosen], tokens.starts[chosen + 1]
+        _weigh(tokens.buffer, starts, ends, self._lexicon, *_scratch(), weights, sums)
+        return sums
+
+
+def _scratch() -> tuple[Ints, Ints]:
+    return np.empty((3, _LONGEST + 2), np.int64), np.empty(_MOST_FEATURES, np.uint32)
+
+
+@numba.njit(cache=True, nogil=True)
+def _index(family: int, first: int, second: int) -> int:
+    mixed = (first + family) * _MIX
+    return (((mixed ^ mixed >> 32) + second) * _MIX >> 64 - BITS) & SIZE - 1
+
+
+@numba.njit(cache=True, nogil=True)
+def _extract(buffer: Any, start: int, end: int, lexicon: Any, work: Any, out: Any) -> int:
+    # Of each token: its hash, its concept or else its hash; and the places of those that have a concept.
+    words, meanings, places = work[0], work[1], work[2]
+    words[0] = meanings[0] = 0
+    count, known, size, key, run, separate = 1, 0, 0, 0, GAP, False
+    for at in range(start + 1, min(end - 1, start + _LONGEST)):
+        byte = buffer[np.uint64(at)]
+        if not len(lexicon):
+            run = run << 8 | byte
+            # Four bytes are four Latin letters; six are three Cyrillic or two Chinese characters.
+            out[size] = _index(1, run & (0xFFFFFFFF if byte < 128 else 0xFFFFFFFFFFFF), 0)
+            size += 1
+        if byte != GAP:
+            key = (key + byte) * _MIX
+            continue
+        words[count] = meanings[count] = key
+        slot = key >> 50 & _SLOTS - 1
+        while len(lexicon) and lexicon[slot, 1]:
+            if lexicon[slot, 0] == key:
+                meanings[count], places[known] = lexicon[slot, 1], count
+                separate |= lexicon[slot, 1] == 1
+                known += 1
+                break
+            slot = (slot + 1) & _SLOTS - 1
+        count += 1
+        key = 0
+    words[count] = meanings[count] = 0
+    for at in range(1, count + 1):
+        out[size] = _index(2, words[at], 0)
+        out[size + 1] = _index(3, words[at - 1], words[at])
+        size += 2
+    for number in range(known):
+        at = places[number]
+        meaning = meanings[at]
+        out[size] = _index(4, meaning, 0)
+        out[size + 1] = _index(5, meanings[at - 1], meaning)
+        out[size + 2] = _index(6, meanings[at + 1], meaning)
+        out[size + 3] = _index(7, meanings[at - 1] * _MIX + meaning, meanings[at + 1])
+        size += 4
+        for later in range(number + 1, min(known, number + 1 + _REACH)):
+            out[size] = _index(8, meaning, meanings[places[later]])
+            size += 1
+        for near in range(max(0, at - 2), min(count, at + 2) + 1):
+            if near != at:
+                out[size] = _index(9 + (near > at), words[at], meanings[near])
+                size += 1
+    if not len(lexicon):
+        return size
+    # A second copy, for this kind of text alone, lies next to the shared one in the processor's cache.
+    for at in range(size):
+        out[size + at] = out[at] ^ (1 + separate)
+    return 2 * size
+
+
+@numba.njit(cache=True, nogil=True)
+def _weigh(
+    buffer: Any, starts: Any, ends: Any, lexicon: Any, work: Any, out: Any, weights: Any, sums: Any
+) -> None:
+    for text in range(len(starts)):
+        size = _extract(buffer, starts[text], ends[text], lexicon, work, out)
+        total = 0.0
+        for at in range(size):
+            total += weights[out[at]]
+        sums[text] = total / size**0.5

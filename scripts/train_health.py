@@ -1,0 +1,46 @@
+"""Rebuild the health signal's weights: python -m scripts.train_health [DATA]
+
+DATA is the folder that holds labelled/. The result is the same on every run.
+"""
+
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.common import DATA, ROOT
+from scripts.health_data import Example, read_everyday, read_public, read_written
+from scripts.health_templates import generate
+from socioscope.models.classifier import Classifier, dump_classifier
+from socioscope.models.training import fit
+
+PUBLIC = ("flu_infection", "illness")
+BUNDLE = ROOT / "models" / "data"
+_PASSES = 5
+_TEXTS_A_FRAME = 30
+# Of a negative and a positive row. The illness set is far the largest, and five in six of it are negative.
+_IMPORTANCE = {"illness": (1.0, 2.0), "flu_infection": (1.8, 3.0), "generated": (0.5, 0.5)}
+
+
+def examples(data: Path) -> list[Example]:
+    public = [example for name in PUBLIC for example in read_public(data, name)]
+    return public + read_everyday(data) + read_written() + generate(_TEXTS_A_FRAME)
+
+
+def train_health(rows: Sequence[Example]) -> Classifier:
+    lines = (Path(__file__).parent / "health_concepts.txt").read_text("utf-8").splitlines()
+    pairs = (line.split(":") for line in lines if not line.startswith("#"))
+    start = Classifier(concepts={concept: words.split() for concept, words in pairs}, threshold=0.45)
+    labels, importance = np.array([row.label for row in rows]), np.array(list(map(_importance, rows)))
+    return fit(start, [row.text for row in rows], labels, _PASSES, importance)
+
+
+def _importance(example: Example) -> float:
+    return _IMPORTANCE.get(example.source, (3.5, 3.5))[example.label]
+
+
+if __name__ == "__main__":
+    model = train_health(examples(Path(sys.argv[1]) if sys.argv[1:] else DATA))
+    (BUNDLE / "health.model").write_bytes(dump_classifier(model))
+    print(f"wrote health.model, version {model.digest}")

@@ -1,0 +1,237 @@
+"""The stage that gathers ailments into mix windows and follows them: changes, transitions and forecasts."""
+
+from collections import defaultdict
+from copy import deepcopy
+from dataclasses import dataclass, field
+
+import numpy as np
+from msgspec import Struct, structs
+
+from socioscope.daemon.results import Distances, Forecast, Mix, Periods, Transitions
+from socioscope.daemon.stage import AilmentWindow, ClosedWindow, Context
+from socioscope.daemon.store import Store
+from socioscope.models.alerts import Finding, Shift
+from socioscope.models.arrays import Floats
+from socioscope.models.changes import LONGEST_SPAN, Change, ChangeDetector, returns
+from socioscope.models.mixes import DISTANCES, borrow
+from socioscope.models.periods import ForecastScore, Period, PeriodTracker
+
+_GATHERING, _HISTORY, _SCORE = "mixes.gathering", "mixes.history", "mixes.score"
+_SHARE_OF_BUDGET = 1 / 3
+_HELD_WINDOWS = 3  # a change is reported for this long, so that the steps of a ramp make one incident
+_RETURN_WINDOWS = 56  # within this, a move back to the former mix is the end of a change and no new one
+
+
+class _Gathering(Struct):
+    """The mix window under way."""
+
+    names: list[str]
+    posts: Floats  # ailments by bins
+    index: int | None = None
+    seconds: int = 0  # of windows that were not missing
+    mixed: bool = False  # its posts were chosen in two different ways
+
+
+class _Episode(Struct):
+    """An area's latest change."""
+
+    finding: Finding | None  # until it is over
+    former: Floats
+    index: int
+
+
+@dataclass
+class _History:
+    detector: ChangeDetector
+    periods: PeriodTracker
+    episodes: dict[int, _Episode] = field(default_factory=dict)
+    index: int | None = None  # of the last mix window with posts
+
+
+def forecast_score(store: Store) -> ForecastScore:
+    """How the forecasts have done lately, beside "no change" and the period's mean."""
+    return store.get(_SCORE, ForecastScore) or ForecastScore()
+
+
+class MixStage:
+    def __init__(self, context: Context) -> None:
+        self._context = context
+        self._bins, self._grid = context.regions.bins, context.mix_grid
+        self._signal = context.settings.ailment_signal
+        self._gathering = context.store.get(_GATHERING, _Gathering)
+        self._history = context.store.get(_HISTORY, _History) or self._empty_history(0)
+        self._changed = False
+        self._unwritten: list[tuple[int, Periods]] = []
+        self._preview: PeriodTracker | None = None  # with the unfinished last mix window of an input
+
+    def _empty_history(self, ailments: int) -> _History:
+        areas = self._bins.areas
+        detector = ChangeDetector.empty(areas, ailments, self._grid.seconds)
+        return _History(detector, PeriodTracker.empty(areas, ailments))
+
+    def step(self, window: ClosedWindow) -> None:
+        if self._gathering is None:
+            if window.ailments is None:
+                return
+            names = list(window.ailments.names)
+            self._gathering = _Gathering(names, np.zeros((len(names), self._bins.size)))
+            self._history = self._empty_history(len(names))
+        gathering, index = self._gathering, self._grid.index(window.start)
+        self._preview = None
+        if gathering.index not in (None, index):
+            self._close(gathering, window)
+        gathering.index = index
+        if signal := window.signals.get(self._signal):
+            gathering.seconds += window.end - window.start
+            if signal.redefined:
+                self._restart(gathering)
+        if window.ailments:
+            self._follow_model(gathering, window.ailments)
+            gathering.posts += window.ailments.posts
+        if window.end >= self._grid.start(index + 1):
+            self._close(gathering, window)
+        elif window.last:
+            # More input may complete this mix window, so it is reported from a copy of the history.
+            history = deepcopy(self._history)
+            self._report(gathering, index, history, window, final=False)
+            self._preview = history.periods
+
+    def _restart(self, gathering: _Gathering) -> None:
+        self._history.detector.restart()
+        self._history.periods.interrupt()
+        self._history.episodes.clear()
+        gathering.mixed = bool(gathering.posts.any())
+        self._changed = True
+
+    def _follow_model(self, gathering: _Gathering, ailments: AilmentWindow) -> None:
+        """Restate the past in the current model's ailments. Without a relabelling it cannot be compared."""
+        spread = ailments.relabelling
+        if spread is None and ailments.names == gathering.names:
+            return
+        if spread is None or spread.shape != (len(gathering.names), len(ailments.names)):
+            spread = np.equal.outer(gathering.names, ailments.names).astype(float)
+            self._restart(gathering)
+        self._set_aside(self._history.periods.take_finished(), gathering.names)
+        gathering.names, gathering.posts = list(ailments.names), spread.T @ gathering.posts
+        self._history.detector.relabel(spread)
+        self._history.periods.relabel(spread)
+        for episode in self._history.episodes.values():
+            episode.former = episode.former @ spread
+        self._changed = True
+
+    def _close(self, gathering: _Gathering, window: ClosedWindow) -> None:
+        assert gathering.index is not None
+        self._report(gathering, gathering.index, self._history, window, final=True)
+        gathering.posts[:] = 0
+        gathering.index, gathering.seconds, gathering.mixed = None, 0, False
+
+    def _report(
+        self, gathering: _Gathering, index: int, history: _History, window: ClosedWindow, *, final: bool
+    ) -> None:
+        if not gathering.posts.any():
+            return
+        bins, settings, names = self._bins, self._context.settings, gathering.names
+        start, end = self._grid.start(index), self._grid.start(index + 1)
+        posts = bins.by_area(gathering.posts).T
+        shares = borrow(posts, posts[bins.all] if posts[bins.all].any() else posts[bins.elsewhere])
+        gap = 0 if history.index is None else index - history.index - 1
+        if gap > LONGEST_SPAN:
+            history.detector.restart()
+            history.periods.interrupt()
+        history.index = index
+
+        watched = posts * (not gathering.mixed)
+        watched[bins.elsewhere] = 0
+        budget = _SHARE_OF_BUDGET * (end - start) / settings.false_alarm_every
+        coverage = min(gathering.seconds / (end - start), 1)
+        scores, threshold, changes = history.detector.step(start, watched, budget, coverage)
+        self._find(history, changes, names, index, window)
+
+        periods = history.periods
+        distance = DISTANCES[settings.distance](periods.latest, shares) * periods.seen
+        periods.step(start, posts, shares, follows=gap == 0, cuts={c.area: c.span for c in changes if final})
+        known, expected = periods.forecast()
+        areas = np.flatnonzero(posts.any(axis=1))
+        tested = areas[areas != bins.elsewhere]
+        limits = np.full(len(tested), threshold)
+        window.results += [
+            (self._signal, start, Mix(names, areas, *_singles(posts[areas], shares[areas]))),
+            (self._signal, start, Distances(tested, *_singles(distance[tested], scores[tested], limits))),
+            (self._signal, end, Forecast(names, known, *_singles(expected))),
+        ]
+        self._changed = True
+
+    def _find(
+        self, history: _History, changes: list[Change], names: list[str], index: int, window: ClosedWindow
+    ) -> None:
+        episodes = history.episodes
+        for change in changes:
+            episode = episodes.get(change.area)
+            if episode and returns(change, episode.former):
+                episode.finding = None
+                continue
+            finding = Finding(
+                "change",
+                self._signal,
+                (change.area,),
+                change.onset,
+                change.observed,
+                change.expected,
+                change.score,
+                tuple(Shift(names[k], float(change.before[k]), float(change.after[k])) for k in change.moved),
+            )
+            former = episode.former if episode and episode.finding else change.before
+            episodes[change.area] = _Episode(finding, former, index)
+        for area, episode in sorted(episodes.items()):
+            if index - episode.index >= _HELD_WINDOWS:
+                episode.finding = None
+            if episode.finding:
+                window.findings.append(
+                    structs.replace(episode.finding, lasts_until=self._grid.start(index + 2))
+                )
+            elif index - episode.index > _RETURN_WINDOWS:
+                del episodes[area]
+
+    def save(self) -> None:
+        if self._gathering is None:
+            return
+        store, periods = self._context.store, self._history.periods
+        store.put(_GATHERING, self._gathering)
+        if not self._changed:
+            return
+        self._changed = False
+        self._set_aside(
+            [*periods.take_finished(), *(self._preview or periods).current()], self._gathering.names
+        )
+        for start, record in self._unwritten:
+            for _, stored in store.results(Periods, self._signal, start, start + 1):
+                _keep_ended(stored, record)
+            store.put_results([(self._signal, start, record)])
+        self._unwritten.clear()
+        store.put(_HISTORY, self._history)
+        store.put(_SCORE, periods.score)
+
+    def _set_aside(self, periods: list[Period], names: list[str]) -> None:
+        records: dict[int, Periods] = defaultdict(lambda: Periods(names, []))
+        for period in sorted(periods, key=lambda period: period.area):
+            weights = period.matrix.astype(np.float32)
+            records[period.start].matrices.append(
+                Transitions(period.area, period.steps, period.posts, weights, period.notable)
+            )
+        self._unwritten += records.items()
+
+
+def _keep_ended(stored: Periods, record: Periods) -> None:
+    """Periods that began together end apart: add to `record` the stored ones that it does not renew."""
+    matrices = {matrix.area: matrix for matrix in record.matrices}
+    spread = np.equal.outer(stored.ailments, record.ailments).astype(np.float32)
+    for old in stored.matrices:
+        if old.area not in matrices:
+            kept = old.notable[np.isin(stored.ailments, record.ailments)[old.notable].all(axis=1)]
+            weights, notable = spread.T @ old.weights @ spread, spread.argmax(axis=1)[kept]
+            matrices[old.area] = structs.replace(old, weights=weights, notable=notable)
+    record.matrices = [matrices[area] for area in sorted(matrices)]
+
+
+def _singles(*arrays: Floats) -> list[Floats]:
+    return [array.astype(np.float32) for array in arrays]

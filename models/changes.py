@@ -1,0 +1,246 @@
+"""Change points in each area's ailment mix, found online at a stated rate of false alarms.
+
+The last few windows are pooled and compared with the period before them, by their Bhattacharyya
+distance and ailment by ailment. Both tests work on effective sample sizes, so that one threshold
+serves an area of five posts a window and one of thousands.
+"""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from socioscope.models.arrays import Bools, Floats, Ints
+from socioscope.models.mix_noise import UNSEEN_PHASE, Dispersion, MixRhythm, retention
+from socioscope.models.mixes import TINY, bhattacharyya, shares_of, surprise
+
+SPANS = np.array([1, 2, 3, 5, 8, 13])
+LONGEST_SPAN = int(SPANS[-1])
+_POOLS = (np.arange(LONGEST_SPAN) < SPANS[:, None]).astype(float)
+_BASELINE_WINDOWS = 90
+_WARM_UP = 2  # differences between windows, before the first test
+_FEWEST_POSTS = 5  # in the longest span, for an area to take a share of the budget
+_INDEPENDENT_TESTS = 5  # what the two tests over all spans amount to in one window, by simulation
+# Relative errors in a share that no number of posts removes.
+_SLACK = 0.02
+_RELABELLED = 0.3  # for an ailment all of whose posts changed their label
+_PRIOR_WINDOWS = 20
+_CLEAR = 9  # the deviance from which a further ailment is said to have moved
+
+
+@dataclass(frozen=True)
+class Change:
+    area: int
+    span: int  # how many windows ago it began, counting the latest
+    onset: int
+    score: float  # over its threshold
+    before: Floats  # shares
+    after: Floats
+    moved: list[int]  # the ailments that explain it, the clearest first
+    observed: float  # the first one's posts since the onset
+    expected: float  # the same, had it kept its ratio to the others
+
+
+def _deviance(after: Floats, before: Floats, size_after: Floats, size_before: Floats) -> Floats:
+    """The likelihood-ratio statistic of two binomial shares, less a quarter post for discreteness."""
+    both = size_after + size_before
+    pooled = np.clip((after * size_after + before * size_before) / both, TINY, 1 - TINY)
+    gap = after - before
+    gap = np.sign(gap) * np.maximum(np.abs(gap) - 0.25 * both / (size_after * size_before), 0)
+    total = np.zeros_like(gap)
+    for size, offset in ((size_after, gap * size_before), (size_before, -gap * size_after)):
+        share = np.clip(pooled + offset / both, TINY, 1 - TINY)
+        total += size * (share * np.log(share / pooled) + (1 - share) * np.log((1 - share) / (1 - pooled)))
+    return np.maximum(2 * total, 0)
+
+
+def _movers(
+    after: Floats, before: Floats, size_after: Floats, size_before: Floats, growth: float
+) -> list[int]:
+    """A rise in one share lowers all the others, so set the clearest mover aside and test the rest again."""
+    moved: list[int] = []
+    rest = np.ones(len(after), bool)
+    while len(moved) < 3:
+        left_after, left_before = after[rest].sum() + TINY, before[rest].sum() + TINY
+        deviance = rest * _deviance(
+            after / left_after, before / left_before, size_after * left_after, size_before * left_before
+        )
+        if moved and deviance.max() < _CLEAR:
+            break
+        # Where shares cannot tell a rise from another's fall, the one whose own volume moved is named.
+        volume = np.abs(np.log(growth * (after + 0.01) / (before + 0.01)))
+        moved.append(int(np.where(deviance >= 0.8 * deviance.max(), volume, -1).argmax()))
+        rest[moved[-1]] = False
+    return moved
+
+
+@dataclass
+class ChangeDetector:
+    recent: Floats  # the latest windows, newest first, by area and ailment; zero before an area's period
+    times: Ints  # their starts
+    unseen: Floats  # the fraction of each that was missing
+    older: Floats  # the rest of each area's period, fading
+    older_sizes: Floats  # by area: its windows with posts, and the sum of their squared sizes
+    relabelled: Floats  # by ailment: the squared relative error that model swaps left in the past
+    # By span and area, the evidence seen and expected so far. Autocorrelation shows as an excess.
+    evidence: Floats
+    dispersion: Dispersion
+    rhythm: MixRhythm
+
+    @classmethod
+    def empty(cls, areas: int, ailments: int, step: int) -> Self:
+        return cls(
+            np.zeros((LONGEST_SPAN, areas, ailments), np.float32),
+            np.zeros(LONGEST_SPAN, np.int64),
+            np.zeros(LONGEST_SPAN),
+            np.zeros((areas, ailments)),
+            np.zeros((2, areas)),
+            np.zeros(ailments),
+            np.zeros((2, len(SPANS), areas)),
+            Dispersion.empty(areas, ailments),
+            MixRhythm.empty(step, ailments),
+        )
+
+    def step(
+        self, time: int, posts: Floats, false_alarms: float, coverage: float = 1.0
+    ) -> tuple[Floats, float, list[Change]]:
+        """Take in a window's posts by area and ailment; give each area's score, the threshold and changes.
+
+        `false_alarms` is the number allowed in one window, for all areas together. Scores are -log p.
+        An area that changed starts a new period at the onset.
+        """
+        self._advance(time, self.rhythm.level(time, posts), coverage)
+        enough = self.recent.sum(axis=(0, 2)) >= _FEWEST_POSTS
+        areas = np.flatnonzero(posts.any(axis=1))
+        streams = max(enough[areas].sum(), 1)
+        threshold = float(np.log(_INDEPENDENT_TESTS * streams / min(false_alarms, 0.25)))
+        scores = np.zeros(len(posts))
+        changes: list[Change] = []
+        if self.dispersion.windows >= _WARM_UP and enough[areas].any():
+            tested = areas[enough[areas]]
+            scores[tested], changes = self._test(tested, threshold)
+        pairs = areas[self.recent[1, areas].any(axis=1)]
+        usual = shares_of(self.older[pairs] + self.recent[:, pairs].sum(axis=0))
+        self.dispersion.learn(pairs, self.recent[1, pairs], self.recent[0, pairs], usual)
+        for change in changes:
+            self.restart(change.area, change.span)
+        return scores, threshold, changes
+
+    def restart(self, areas: int | slice = slice(None), keep: int = 0) -> None:
+        """Forget the level of some areas, but for their latest windows. What is known of noise stays."""
+        self.recent[keep:, areas] = self.older[areas] = self.older_sizes[:, areas] = 0
+
+    def relabel(self, spread: Floats) -> None:
+        """Restate the past in a new model's ailments: row i of `spread` divides up the old ailment i."""
+        mix = shares_of(self.older.sum(axis=0) + self.recent.sum(axis=(0, 1)))
+        flows = mix[:, None] * spread
+        kept = np.eye(*spread.shape) * flows
+        lost = np.eye(*spread.shape).T @ (flows - kept).sum(axis=1)
+        turnover = ((flows - kept).sum(axis=0) + lost) / (flows.sum(axis=0) + TINY)
+        self.relabelled = self.relabelled @ spread + (_RELABELLED * np.minimum(turnover, 2)) ** 2
+        self.recent = (self.recent @ spread).astype(np.float32)
+        self.older = self.older @ spread
+        self.dispersion.relabel(spread)
+        self.rhythm.relabel(spread)
+
+    def _advance(self, time: int, posts: Floats, coverage: float) -> None:
+        kept = 1 - 1 / _BASELINE_WINDOWS
+        size = self.recent[-1].sum(axis=1)
+        self.older = kept * self.older + self.recent[-1]
+        self.older_sizes = kept * self.older_sizes + [size > 0, size**2]
+        self.relabelled *= kept**2
+        for ring, newest in ((self.recent, posts), (self.times, time), (self.unseen, 1 - coverage)):
+            ring[1:] = ring[:-1]
+            ring[0] = newest
+
+    def _pool(self, areas: Ints) -> tuple[Floats, Floats, Floats, Bools]:
+        """Posts, effective sizes and windows, for each span and then for what came before it.
+
+        The last result says which spans have anything before them.
+        """
+        recent = self.recent[:, areas].astype(float)
+        sizes = recent.sum(axis=2)
+        sides = np.stack([_POOLS, 1 - _POOLS])
+        posts = np.tensordot(sides, recent, 1)
+        windows, squares = sides @ (sizes > 0), sides @ sizes**2
+        posts[1] += self.older[areas]
+        windows[1] += self.older_sizes[0, areas]
+        squares[1] += self.older_sizes[1, areas]
+        totals = np.maximum(posts.sum(axis=-1, keepdims=True), 1e-3)
+        usual = np.minimum(shares_of(posts[0, 0] + posts[1, 0]), 1)
+        inflation = self.dispersion.inflation(areas, usual, squares[..., None] / totals)
+        # Part of a day has a mix of its own. An unknown rhythm averages out over more than a weekend.
+        volume = sizes.sum(axis=1)
+        unseen = _POOLS @ (volume * self.unseen) / (_POOLS @ volume)
+        exposed = np.minimum(self.rhythm.phases / 3.5 / np.maximum(windows.min(axis=0), 1), 1)[..., None]
+        error = _SLACK**2 + self.relabelled + (UNSEEN_PHASE * unseen[:, None, None]) ** 2
+        error = error + self.rhythm.doubt * exposed**2
+        effective = 1 / (inflation / totals + error / 2 * usual * (1 - usual))
+        return posts, effective, windows, totals[1, ..., 0] >= 1
+
+    def _test(self, areas: Ints, threshold: float) -> tuple[Floats, list[Change]]:
+        posts, effective, windows, valid = self._pool(areas)
+        effective = effective / self._excess()[:, areas, None]
+        after, before = shares_of(posts)
+        deviance = _deviance(after, before, *effective) * valid[..., None]
+        size = effective.prod(axis=0) / effective.sum(axis=0)
+        usual = np.minimum(shares_of(posts.sum(axis=0)), 1)
+        # 8n times the Bhattacharyya distance is the sum of these terms, to first order. Anscombe's 3/8
+        # steadies nearly empty cells, and the deviance caps the terms of cells that have emptied.
+        terms = 4 * (np.sqrt(size * after + 0.375) - np.sqrt(size * before + 0.375)) ** 2
+        terms = np.minimum(terms, 1.5 * deviance + 2) * valid[..., None]
+        filled = -np.expm1(-1.25 * size * usual)
+        total, freedom = terms.sum(axis=-1), np.maximum((filled * (1 - usual)).sum(axis=-1), 1)
+        cell_freedom, area_freedom = self.dispersion.freedom(areas)
+        each = surprise(cell_freedom * np.log1p(deviance / cell_freedom)).max(axis=-1) - np.log(freedom)
+        nats = np.maximum(np.maximum(each, _ratio_surprise(total / freedom, freedom, area_freedom)), 0)
+        self._learn_excess(areas, total / freedom, valid * freedom / (freedom + 5))
+
+        changes = []
+        for index in np.flatnonzero(nats.max(axis=0) > threshold):
+            row = int(nats[:, index].argmax())
+            at = (row, index)
+            later, earlier = posts[:, row, index]
+            growth = later.sum() / windows[0][at] / (earlier.sum() / windows[1][at])
+            moved = _movers(after[at], before[at], effective[0][at], effective[1][at], growth)
+            observed = float(later[moved[0]])
+            odds = earlier[moved[0]] / max(earlier.sum() - earlier[moved[0]], 0.5)
+            span = int(np.flatnonzero(self.recent[: SPANS[row], areas[index]].any(axis=1))[-1]) + 1
+            changes.append(
+                Change(
+                    area=int(areas[index]),
+                    span=span,
+                    onset=int(self.times[span - 1]),
+                    score=float(nats[at] / threshold),
+                    before=before[at],
+                    after=after[at],
+                    moved=moved,
+                    observed=observed,
+                    expected=float(odds * max(later.sum() - observed, 0.5)),
+                )
+            )
+        return nats.max(axis=0), changes
+
+    def _excess(self) -> Floats:
+        """By span and area, how much more pooled mixes vary than consecutive windows would suggest."""
+        seen, expected = self.evidence
+        shared = (seen.sum(axis=1, keepdims=True) + 2) / (expected.sum(axis=1, keepdims=True) + 2)
+        own: Floats = (seen + _PRIOR_WINDOWS * shared) / (expected + _PRIOR_WINDOWS)
+        return np.maximum.accumulate(np.maximum(own, 1), axis=0)
+
+    def _learn_excess(self, areas: Ints, ratio: Floats, weight: Floats) -> None:
+        seen = np.minimum(ratio, 3) * self._excess()[:, areas]
+        self.evidence *= retention(self.dispersion.windows)
+        self.evidence[:, :, areas] += [weight * seen, weight]
+
+
+def _ratio_surprise(ratio: Floats, above: Floats, below: Floats) -> Floats:
+    """-log of an F distribution's upper tail, by Paulson's normal approximation."""
+    first, second, root = 2 / (9 * above), 2 / (9 * np.maximum(below, 1)), np.cbrt(ratio)
+    normal = ((1 - second) * root - (1 - first)) / np.sqrt(first + second * root**2)
+    return np.where(normal > 0, surprise(normal**2) + np.log(2), 0)
+
+
+def returns(change: Change, former: Floats) -> bool:
+    """Whether a change leads back towards an earlier mix."""
+    return bool(bhattacharyya(change.after, former) < bhattacharyya(change.before, former))

@@ -1,0 +1,165 @@
+"""Files and folders that are read to their end, in pieces that separate processes can take."""
+
+import hashlib
+import os
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+from threading import Event
+from typing import Any, ClassVar
+
+import structlog
+
+from socioscope.connectors.content import Content
+from socioscope.connectors.decoder import EXPECTED
+from socioscope.connectors.source import ReadOptions
+from socioscope.connectors.streams import CHUNK_BYTES, read_chunks
+from socioscope.models.errors import UserError
+from socioscope.models.records import Batch, Progress
+
+PIECE_BYTES = 32 << 20
+MAX_LEADING_REJECTS = 100_000
+
+_DATA_NAME = re.compile(r".*\.(jsonl?|ndjson|[ct]sv|parquet|xlsx?|ods)(\.(gz|zstd?|bz2|xz))?", re.IGNORECASE)
+_NOT_DATA_NAME = re.compile(
+    r"(\.|~\$|__MACOSX|_SUCCESS).*|(readme|licen[cs]e|copying|changelog)\b.*|.*\.(md|rst|py|ipynb|r|sh|html|toml)",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Piece:
+    """A whole file, or a range of whole lines of a large JSON-lines file."""
+
+    path: Path
+    options: ReadOptions
+    name: str
+    size: int  # in bytes as stored
+    start: int | None = None  # of a range
+    must_be_usable: bool = False  # a file that the user named fails if all its records are rejected
+
+    can_wait: ClassVar[bool] = True
+    keyword_filtered: ClassVar[bool] = False
+
+    def read(self, position: Any, stop: Event) -> Iterator[Batch]:
+        """The position is the number of records read. The batches' `bytes_read` add up to `size`."""
+        content, reported = self._content(), 0
+        held: list[Batch] | None = [] if self.must_be_usable and not position else None
+        for batch in content.batches(position or 0):
+            used = min(self.size, content.stream.stored_bytes)
+            batch.progress, reported = Progress(position=content.records, bytes_read=used - reported), used
+            if held is None:
+                yield batch
+            elif batch.posts or batch.counts or batch.reposts or batch.notices or batch.filtered:
+                yield from [*held, batch]
+                held = None
+            else:
+                held.append(batch)
+                if content.records > MAX_LEADING_REJECTS and batch.rejects:
+                    break
+            if stop.is_set():
+                return
+        if first := next((reject for batch in held or () for reject in batch.rejects), None):
+            raise UserError(
+                f"{self.path} has no usable record. The first: {first.reason}, {first.sample}. {EXPECTED}"
+            )
+        if reported < self.size:
+            yield Batch(progress=Progress(position=content.records, bytes_read=self.size - reported))
+
+    def messages(self, position: Any, stop: Event) -> Iterator[tuple[list[bytes], Progress]]:
+        """The records as JSON messages, for a relay."""
+        content = self._content()
+        for messages in content.messages(position or 0):
+            yield messages, Progress(position=content.records)
+            if stop.is_set():
+                return
+
+    def _content(self) -> Content:
+        if self.start is None:
+            return Content(read_chunks(self.path), str(self.path), self.options, self.path)
+        content = Content(
+            read_chunks(self.path, self.start, self.size), str(self.path), self.options, self.path
+        )
+        content.start_within_lines()
+        return content
+
+
+def find_pieces(paths: Iterable[Path | str], options: ReadOptions) -> list[Piece]:
+    """The pieces of these files and of the data files anywhere in these folders, each file once."""
+    paths = [Path(path) for path in paths]
+    files: dict[Path, tuple[Path, bool]] = {}
+    for path in paths:
+        if not path.exists():
+            raise UserError(f"{path} does not exist")
+        for file in _data_files(path, options) if path.is_dir() else [path]:
+            files.setdefault(file.resolve(), (file, file == path))
+    try:
+        pieces = [piece for file, named in files.values() for piece in _pieces(file, options, named)]
+    except OSError as error:
+        raise UserError(f"cannot read {error.filename}: {error.strerror}") from error
+    if not any(piece.size for piece in pieces):
+        raise UserError(f"there is no data in {', '.join(map(str, paths[:5]))}. {EXPECTED}")
+    return [replace(pieces[0], must_be_usable=True)] if len(pieces) == 1 else pieces
+
+
+def _data_files(folder: Path, options: ReadOptions) -> Iterator[Path]:
+    def refuse(error: OSError) -> None:
+        raise UserError(f"cannot read {error.filename}: {error.strerror}")
+
+    seen = set()
+    for parent, folders, names in os.walk(folder, onerror=refuse, followlinks=True):
+        if (real := Path(parent).resolve()) in seen:
+            folders.clear()
+            continue
+        seen.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith((".", "__MACOSX")))
+        for path in sorted(Path(parent, name) for name in names if not _NOT_DATA_NAME.fullmatch(name)):
+            if path.is_file() and (_DATA_NAME.fullmatch(path.name) or _holds_records(path, options)):
+                yield path
+
+
+def _holds_records(path: Path, options: ReadOptions) -> bool:
+    try:
+        _recognised(path, options)
+    except UserError:
+        structlog.get_logger().warning("skipped a file that is not data", path=str(path))
+        return False
+    return True
+
+
+def _recognised(path: Path, options: ReadOptions) -> Content:
+    content = Content(read_chunks(path), str(path), options, path)
+    while not content.recognise():
+        continue
+    return content
+
+
+def _pieces(path: Path, options: ReadOptions, named: bool) -> Iterator[Piece]:
+    if not path.is_file():
+        raise UserError(f"{path} is not a regular file. Give - to read standard input")
+    size = path.stat().st_size
+    with path.open("rb") as file:
+        cuts = [0]
+        if size > PIECE_BYTES * 3 // 2 and _recognised(path, options).is_plain_lines:
+            while cuts[-1] + PIECE_BYTES * 3 // 2 < size:
+                file.seek(cuts[-1] + PIECE_BYTES)
+                while (line := file.readline(CHUNK_BYTES)) and not line.endswith(b"\n"):
+                    continue
+                cuts.append(file.tell())
+        ranges = list(pairwise(sorted({*cuts, size}))) or [(0, 0)]
+        for start, end in ranges:
+            # Samples stand for the whole, which would take as long to hash as to decode.
+            digest = hashlib.blake2b(b"%d" % (end - start), digest_size=8)
+            for offset in [
+                *range(start, end, max(1 << 14, (end - start) // 64)),
+                max(start, end - (1 << 14)),
+            ]:
+                file.seek(offset)
+                digest.update(file.read(min(1 << 14, end - offset)))
+            name = f"file:{path.resolve()}@{start}#{digest.hexdigest()}"
+            if len(ranges) == 1:
+                yield Piece(path, options, name, size, must_be_usable=named)
+            else:
+                yield Piece(path, options, name, end - start, start)

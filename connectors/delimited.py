@@ -1,0 +1,91 @@
+"""Rows of CSV and its relatives, in which one broken row costs no other."""
+
+import csv
+import io
+from collections.abc import Iterable, Iterator
+from itertools import islice
+
+from socioscope.connectors.rejects import BROKEN_ROW, MAX_RECORD_BYTES, TOO_LARGE, reject
+from socioscope.connectors.streams import Stream
+from socioscope.models.records import Reject
+
+DELIMITERS = ",\t;|"
+MAX_CELL_CHARS = 1 << 20
+MAX_OPEN_LINES = 100  # that a live source may leave inside a quote before the quote is taken as stray
+
+csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
+
+
+def text_lines(data: bytes) -> list[str]:
+    return io.StringIO(data.decode(errors="replace"), newline=None).readlines()
+
+
+def first_rows(lines: Iterable[str], delimiter: str, limit: int) -> Iterator[tuple[list[str], int]]:
+    """Each of the first rows, with the number of lines up to its end."""
+    reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
+    try:
+        for row in islice(filter(any, reader), limit):
+            yield row, reader.line_num
+    except csv.Error:
+        return
+
+
+def split_rows(
+    stream: Stream, encoding: str, delimiter: str, width: int, skip_lines: int
+) -> Iterator[list[list[str] | Reject]]:
+    """Blocks of rows, each of `width` cells and a spare empty one."""
+    held: list[str] = []
+    for run in stream.whole_lines(encoding):
+        lines = text_lines(run)
+        lines, skip_lines = held + lines[skip_lines:], max(0, skip_lines - len(lines))
+        rows, held = _split(lines, delimiter, width, final=not run and len(held) > MAX_OPEN_LINES)
+        if rows or not run:
+            yield rows
+    if held and not stream.cut_short:
+        yield _split(held, delimiter, width, final=True)[0]
+
+
+def _split(
+    lines: list[str], delimiter: str, width: int, *, final: bool
+) -> tuple[list[list[str] | Reject], list[str]]:
+    """The rows, and the lines of a last one whose quote may yet close."""
+    rows: list[list[str] | Reject] = []
+    done = 0
+    while done < len(lines):
+        start = done
+        remaining = map(lines.__getitem__, range(start, len(lines)))
+        reader = csv.reader(remaining, delimiter=delimiter, strict=True, skipinitialspace=True)
+        try:
+            for row in reader:
+                end = start + reader.line_num
+                if len(row) != width:
+                    if any(row[width:]) or (len(row) < width and end > done + 1):
+                        break
+                    row = (row + [""] * width)[:width]
+                done = end
+                if any(map(str.strip, row)):
+                    row.append("")
+                    rows.append(row)
+            else:
+                break
+        except csv.Error as error:
+            if not final and "end of data" in str(error) and sum(map(len, lines[done:])) <= MAX_RECORD_BYTES:
+                return rows, lines[done:]
+        rows.append(_mend(lines[done], delimiter, width))
+        done += 1
+    return rows, []
+
+
+def _mend(line: str, delimiter: str, width: int) -> list[str] | Reject:
+    """Read alone a line whose quotes are stray, unescaped or escaped with backslashes."""
+    line = line.rstrip("\n")
+    for quoting, escape in ((csv.QUOTE_MINIMAL, "\\"), (csv.QUOTE_MINIMAL, None), (csv.QUOTE_NONE, None)):
+        if escape and '\\"' not in line:
+            continue
+        try:
+            row = next(csv.reader([line], delimiter=delimiter, quoting=quoting, escapechar=escape))
+        except csv.Error:
+            return reject(TOO_LARGE, line[:200].encode())
+        if len(row) == width:
+            return [*row, ""]
+    return reject(BROKEN_ROW, line[:200].encode())

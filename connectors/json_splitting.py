@@ -1,0 +1,80 @@
+"""Where the records of a JSON file begin and end."""
+
+import io
+import re
+from collections.abc import Iterable, Iterator
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from socioscope.connectors.rejects import MAX_RECORD_BYTES
+from socioscope.connectors.streams import Stream
+
+_OPENING = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}])')
+_RECORD_LINE = re.compile(r'(?:^|\r)(?:data: ?)?(\{ ?"[^\r\n]*\})[ \t]*(?=\r|$)', re.MULTILINE)
+
+
+def json_layout(head: str) -> Literal["lines", "objects"] | None:
+    """Whether a file that starts so has a record a line, records in an array or laid out, or no JSON."""
+    opening = _OPENING.match(head)
+    if opening and opening[1].startswith("["):
+        return "objects"
+    if any(_is_json(line[1]) for line in _RECORD_LINE.finditer(head)):
+        return "lines"
+    if not opening:
+        return None
+    first = head.lstrip().partition("\n")[0].rstrip()
+    return "objects" if first.endswith(("{", "[", ",")) or "}{" in first else "lines"
+
+
+def split_lines(runs: Iterable[bytes]) -> Iterator[list[bytes]]:
+    for run in runs:
+        # readlines is several times faster than split.
+        yield io.BytesIO(run).readlines() if b"\n" in run else run.splitlines()
+
+
+def split_objects(stream: Stream, encoding: str) -> Iterator[list[bytes]]:
+    """The outermost objects, in an array or not, and whatever else stands between them."""
+    rest = b""
+    for chunk in stream.utf8(encoding):
+        rest += chunk
+        messages, done = [], 0
+        for start, end in _object_spans(rest) if chunk else ():
+            messages += [*_strays(rest[done:start]), rest[start:end]]
+            done = end
+        rest = rest[done:]
+        if len(rest) > MAX_RECORD_BYTES:
+            raise stream.refuse(
+                f"has a JSON value over {MAX_RECORD_BYTES >> 20} MB, or an unclosed quote or brace. "
+                "Write it with one post a line"
+            )
+        if messages or not chunk:
+            yield messages
+    if not stream.cut_short:
+        yield [rest.lstrip(b"[], \t\r\n")] if b"{" in rest else _strays(rest)
+
+
+def _strays(gap: bytes) -> list[bytes]:
+    return re.findall(rb'"(?:[^"\\]|\\.)*+"?|[^\[\],\s]+', gap)
+
+
+def _object_spans(data: bytes) -> Iterator[tuple[int, int]]:
+    codes = np.frombuffer(data.replace(b"\\\\", b"__").replace(b'\\"', b"__"), np.uint8)
+    quotes = np.flatnonzero(codes == ord('"'))
+    braces = np.flatnonzero((codes == ord("{")) | (codes == ord("}")))
+    braces = braces[np.searchsorted(quotes, braces) % 2 == 0]
+    opens = codes[braces] == ord("{")
+    depth = np.cumsum(np.where(opens, 1, -1))
+    outer = depth - np.minimum.accumulate(np.minimum(depth, 0))  # a stray closing brace closes nothing
+    before = np.concatenate([[0], outer])[:-1]
+    starts, ends = braces[opens & (before == 0)], braces[~opens & (before == 1)] + 1
+    return zip(starts.tolist(), ends.tolist(), strict=False)
+
+
+def _is_json(line: str) -> bool:
+    try:
+        msgspec.json.decode(line)
+    except (ValueError, RecursionError):
+        return False
+    return True

@@ -1,0 +1,193 @@
+"""Posts and ready-made counts from rows of text cells: a table's, or a house JSON record's."""
+
+import math
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import UTC, datetime
+from operator import itemgetter
+
+from socioscope.connectors import rejects
+from socioscope.connectors.headers import COUNT_FIELDS, LOCATION_FIELDS, POST_FIELDS
+from socioscope.connectors.rejects import add_post, reject
+from socioscope.connectors.times import AmbiguousDateError, TimeReader
+from socioscope.connectors.values import (
+    MISSING,
+    Box,
+    Point,
+    box,
+    identifier,
+    language,
+    numbers,
+    point,
+    unescape,
+)
+from socioscope.models.records import Batch, Count, Post
+from socioscope.models.windows import DAY, WEEK, format_time
+
+_FIRST_WEEK = 978307200  # Monday 2001-01-01, where a series that only numbers its weeks is put
+_FALSE = MISSING | {
+    "false",
+    "False",
+    "FALSE",
+    "0",
+    "0.0",
+    "f",
+    "F",
+    "no",
+    "No",
+    "NO",
+    "n",
+    "N",
+    "FALSCH",
+    "FAUX",
+}
+_REPOST_TYPE = re.compile(r"^(retweet|repost|reblog|rt$)|type['\"]: ?['\"]re(tweet|post)ed", re.IGNORECASE)
+_TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
+_GROUPED = re.compile(r"[1-9]\d{0,2}(?:([, '\u00a0\u202f])\d{3})(?:\1\d{3})*(\.\d+)?")
+_GROUPED_BY_DOTS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
+
+
+class RowReader:
+    """Reads rows that share one header. Each row ends with a spare empty cell, for absent fields."""
+
+    def __init__(
+        self, header: Sequence[str], fields: Mapping[str, int], times: TimeReader, decimal_comma: bool = False
+    ) -> None:
+        self._fields = fields
+        self._times = times
+        self._decimal_comma = decimal_comma
+        self._is_counts = "count" in fields
+        self._names = COUNT_FIELDS if self._is_counts else POST_FIELDS
+        self._cells = itemgetter(*(fields.get(name, -1) for name in self._names))
+        self.located = not LOCATION_FIELDS.isdisjoint(fields)
+        self._weekly = "time" in fields and header[fields["time"]].lower() == "week"
+        self._columns = ", ".join(f"{field}={header[index]}" for field, index in fields.items())
+        self._note = ""
+
+    @property
+    def description(self) -> str:
+        return f"{'counts ' * self._is_counts}({self._columns}{self._note})"
+
+    def read(self, rows: Iterable[Sequence[str]], batch: Batch) -> None:
+        read_cells = self._read_count if self._is_counts else self._read_post
+        for row in rows:
+            try:
+                read_cells(self._cells(row), batch)
+            except AmbiguousDateError:
+                batch.rejects.append(reject(rejects.AMBIGUOUS_DATE, self._record(row)))
+            except ValueError:
+                batch.rejects.append(reject(rejects.NO_TIME, self._record(row)))
+
+    def portable(self, row: Sequence[str]) -> dict[str, str]:
+        """The row's fields as a house JSON record that reads the same with no option given."""
+        record = self._record(row)
+        try:
+            time = self._time(record["time"], record.get("clock", ""), record.get("year", ""))
+        except ValueError:
+            return record
+        record["time"] = (
+            format_time(time) if time.is_integer() else datetime.fromtimestamp(time, UTC).isoformat()
+        )
+        for field in record.keys() & {"count", "total"}:
+            record[field] = str(self._quantity(record[field]))
+        return {field: cell for field, cell in record.items() if field not in ("clock", "year")}
+
+    def _record(self, row: Sequence[str]) -> dict[str, str]:
+        return {field: row[index] for field, index in self._fields.items()}
+
+    def _time(self, time: str, clock: str, year: str = "") -> float:
+        time, clock = time.strip(), clock.strip()
+        if self._weekly and time.isdecimal() and len(time) <= 4:
+            if year:
+                return datetime.fromisocalendar(int(year[:8]), int(time), 1).replace(tzinfo=UTC).timestamp()
+            self._note = "; the weeks have no dates, so week 1 is put at 2001-01-01"
+            return float(_FIRST_WEEK + (int(time) - 1) * WEEK)
+        if clock in MISSING:
+            return self._times.read(time)
+        if _TIME_OF_DAY.match(clock):
+            return self._times.read(time if ":" in time else f"{time} {clock}")
+        try:
+            return self._times.read(clock)  # a whole time, beside a column with its date alone
+        except ValueError:
+            return self._times.read(time)
+
+    def _read_post(self, cells: Sequence[str], batch: Batch) -> None:
+        (first_id, post_id, time, clock, author, handle, long_text, text, location, lat, lon, lon_lat,
+         lat_lon, place, city, state, country, outline, lang, repost, post_type) = [
+            "" if (cell := raw and raw.strip()) in MISSING else cell for raw in cells
+        ]  # fmt: skip
+        text = long_text or text
+        if repost not in _FALSE or text.startswith("RT @") or (post_type and _REPOST_TYPE.search(post_type)):
+            batch.reposts += 1
+            return
+        if first_id and (edit := re.search(r"\d+", first_id)):
+            post_id = edit[0]
+        post = Post(
+            identifier(post_id),
+            self._time(time, clock),
+            identifier(author) or identifier(handle).removeprefix("@").lower(),
+            unescape(text).replace("\\n", "\n"),  # as twarc2 writes a line break
+            language(lang),
+            location,
+            _point(lon, lat, lon_lat, lat_lon) if lat or lon_lat or lat_lon else None,
+            place,
+            country.upper() if len(country) == 2 else "",
+            _box(outline) if outline else None,
+            self.located,
+        )
+        if not place and (city or state):
+            post.place = ", ".join(filter(None, (city, state, "" if post.place_country else country)))
+        add_post(batch, post)
+
+    def _read_count(self, cells: Sequence[str], batch: Batch) -> None:
+        time, clock, year, count, total, signal, region, kind = (cell.strip() for cell in cells)
+        start, value = self._time(time, clock, year), self._quantity(count)
+        out_of = self._quantity(total)
+        if value is None or (out_of is None and total not in MISSING):
+            batch.rejects.append(reject(rejects.NO_COUNT, {"time": time, "count": count, "total": total}))
+        elif max(len(signal), len(region), len(kind)) > 200:
+            batch.rejects.append(
+                reject(rejects.TOO_LARGE, {"signal": signal, "region": region, "kind": kind})
+            )
+        else:
+            signal = "count" if signal in MISSING else signal
+            region = "" if region in MISSING and region != "NA" else region  # NA may be Namibia
+            kind = kind.lower() if kind.lower() in ("gps", "profile", "text", "none") else ""
+            batch.counts.append(Count(start, value, out_of, signal, "" if kind == "none" else region, kind))
+
+    def _quantity(self, cell: str) -> float | None:
+        """A count, in which a mark before exactly three digits groups thousands."""
+        if not cell.isdecimal():
+            if match := _GROUPED.fullmatch(cell):
+                cell = cell.replace(match[1], "")
+            elif _GROUPED_BY_DOTS.fullmatch(cell) and (self._decimal_comma or cell.count(".") > 1):
+                cell = cell.replace(".", "")
+        number = _decimal(cell)
+        return number if 0 <= number < 1e15 else None
+
+
+def mark_dates_only(batch: Batch) -> Batch:
+    records: Sequence[Post | Count] = batch.posts or batch.counts
+    batch.dates_only = bool(records) and not any(record.time % DAY for record in records)
+    return batch
+
+
+def _decimal(cell: str) -> float:
+    try:
+        return float(cell.replace(",", ".").replace("−", "-"))
+    except ValueError:
+        return math.nan
+
+
+def _point(lon: str, lat: str, lon_lat: str, lat_lon: str) -> Point | None:
+    pair = numbers(lon_lat) or numbers(lat_lon)[::-1]
+    if len(pair) == 2:
+        return point(pair) or point(pair[::-1])  # a pair that is impossible one way round
+    return point((_decimal(lon), _decimal(lat)))
+
+
+def _box(cell: str) -> Box | None:
+    edges = numbers(cell)
+    if len(edges) == 8 and "[[" not in cell:  # rtweet: four longitudes, then four latitudes
+        return box(edges[:4], edges[4:])
+    return box(edges[::2], edges[1::2])

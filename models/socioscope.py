@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike
 
 from socioscope.models.arrays import Floats
 from socioscope.models.bfgs import Minimum, minimise
-from socioscope.models.socioscope_bursts import excess_variance, find_bursts
+from socioscope.models.socioscope_bursts import Bursts, Excess, excess_variances, find_bursts
 from socioscope.models.socioscope_curvature import Curvature
 from socioscope.models.socioscope_detectors import (
     Mislocation,
@@ -21,24 +21,16 @@ from socioscope.models.socioscope_detectors import (
     transition_matrix,
 )
 from socioscope.models.socioscope_graph import Matrix, Penalty, Space, Weights, time_axis
+from socioscope.models.socioscope_intervals import Estimate, estimates, unknown, unplaced
 from socioscope.models.socioscope_objective import TINY, Objective, Observations
 from socioscope.models.socioscope_tuning import CrossValidation
 
 __all__ = ["Estimate", "Fit", "Mislocation", "Observations", "Socioscope", "Weights", "transition_matrix"]
 
 _PSEUDO_COUNT = 0.5  # Jeffreys' prior on the level, without which zeros have no optimum
-_Z = 1.959964
-_WIDEST = 3.0  # a standard deviation of log intensity past which an interval says no more
-_NOTABLE_BURST = 0.2
-
-
-@dataclass(frozen=True)
-class Estimate:
-    """Intensities with their 95% intervals."""
-
-    intensity: Floats
-    low: Floats
-    high: Floats
+_ROUGHER = 2.0
+_BURST_ROUNDS = 4
+_OUTBREAK = 2.0
 
 
 @dataclass(frozen=True)
@@ -46,8 +38,8 @@ class Fit:
     places: Estimate  # windows by places
     overall: Estimate  # by window, for everything not known to be outside
     theta: Floats  # the smooth log intensity, to start the next fit from
-    iterations: int
-    converged: bool
+    iterations: int = 0
+    converged: bool = True
 
 
 class Socioscope:
@@ -122,8 +114,8 @@ class Socioscope:
 
     def objective(self, data: Observations, weights: Weights) -> Objective:
         """The function that `fit` minimises. It takes log intensity as places by windows."""
-        penalty = Penalty(self.space, time_axis(data.counts.shape[1], self.cyclic), weights, not self.paper)
-        return Objective(data, penalty, 0.0 if self.paper and data.counts.any() else _PSEUDO_COUNT)
+        pseudo_count = 0.0 if self.paper and data.counts.any() else _PSEUDO_COUNT
+        return Objective(data, self._penalty(data, weights), pseudo_count)
 
     def start(self, data: Observations) -> Floats:
         """The paper's least-squares start; otherwise a flat map, which is nearer on sparse counts."""
@@ -163,6 +155,15 @@ class Socioscope:
             raise ValueError(f"folds must be from 1 to 5, not {folds}")
         if not data.counts.any():
             return start or Weights()
+        if self._nothing_located(data):
+            model, pooled = self._pooled(data)
+            return model.tune(pooled, start, folds=folds, seed=seed, stop=stop)
+        if not self.paper:
+            # One outbreak would otherwise loosen the whole map.
+            burst = self._separate(data, Weights(), None, excess_variances(data, self.space.inside))[
+                1
+            ].multiplier
+            data = replace(data, population=data.population * np.where(burst > _OUTBREAK, burst, 1))
         trial = CrossValidation(
             data, lambda *problem: self.solve(*problem, tolerance=0.03).point, folds, seed
         )
@@ -174,105 +175,59 @@ class Socioscope:
         if start is not None:
             start = _checked("start", start, (windows, places), signed=True).T.copy()
         if not data.exposure.any():
-            return _unknown(places, windows, 1.0 if data.shares else np.inf)
+            most = 1.0 if data.shares else np.inf
+            return Fit(unknown((windows, places), most), unknown(windows, most), np.zeros((windows, places)))
         weights = weights or self.tune(data)
+        if self._nothing_located(data):
+            model, pooled = self._pooled(data)
+            fit = model.fit(pooled, weights, None if start is None else start[:1].T)
+            return replace(
+                fit, places=unplaced(fit.overall, places, data.shares), theta=fit.theta.repeat(places, 1)
+            )
+        excess = excess_variances(data, self.space.inside)
+        found, bursts = self._separate(data, weights, start, excess)
+        # The weights that predict best pull thin places towards their neighbours by more than the
+        # variance admits, so the intervals are those of a rougher map.
+        rougher = replace(weights, space=weights.space / _ROUGHER, trend=weights.trend / _ROUGHER)
+        given = replace(data, population=data.population * bursts.multiplier) if bursts.notable else data
+        centre = self.solve(given, rougher, found.point, 0.05).point if data.counts.any() else found.point
+        curvature = Curvature(given, self._penalty(data, rougher), centre)
+        each, overall = estimates(data, self.space.inside, found.point, centre, bursts, curvature, excess)
+        return Fit(each, overall, found.point.T, found.iterations, found.converged)
+
+    def _penalty(self, data: Observations, weights: Weights) -> Penalty:
+        return Penalty(self.space, time_axis(data.counts.shape[1], self.cyclic), weights, not self.paper)
+
+    def _separate(
+        self, data: Observations, weights: Weights, start: Floats | None, excess: Excess
+    ) -> tuple[Minimum, Bursts]:
+        """Fit the smooth map and its bursts in turn, so that a burst does not leak into its neighbours."""
         found = self.solve(data, weights, start)
-        iterations = found.iterations
-        excess = self._excess(data)
-        burst, doubt = np.ones(found.point.shape), np.zeros(found.point.shape)
-        adjusted = data
-        for rounds_left in () if self.paper else (2, 1, 0):
-            before = burst
-            burst, doubt = self._bursts(data, np.exp(found.point), before, excess)
-            if not rounds_left or np.abs(np.log(burst / before)).max() < _NOTABLE_BURST:
+        bursts = Bursts(np.ones(found.point.shape), np.zeros(found.point.shape))
+        if self.paper or not data.counts.any():
+            return found, bursts
+        for rounds_left in reversed(range(_BURST_ROUNDS)):
+            before, bursts = bursts, find_bursts(data, self.space.inside, np.exp(found.point), bursts, excess)
+            if not rounds_left or not bursts.differ_from(before):
                 break
-            # Fit again with the bursts as given, so that they do not leak into their neighbours.
-            adjusted = replace(data, population=data.population * burst)
-            found = self.solve(adjusted, weights, found.point)
-            iterations += found.iterations
+            again = self.solve(
+                replace(data, population=data.population * bursts.multiplier), weights, found.point
+            )
+            found = replace(again, iterations=found.iterations + again.iterations)
+        return found, bursts
 
-        intensity = np.exp(found.point) * burst
-        weight = self._overall_weights(data)
-        overall = (weight * intensity).sum(axis=0)
-        mix = weight * intensity / overall
-        curvature = Curvature(adjusted, self.objective(adjusted, weights).penalty, found.point)
-        variance, overall_variance = curvature.variances(mix.mean(axis=1))
-        variance = variance * _dispersion(intensity, data.located_exposure, excess[0], data.shares) + doubt
-        overall_variance *= _dispersion(
-            overall, data.exposure[self.space.inside].sum(axis=0), excess[1], data.shares
+    def _nothing_located(self, data: Observations) -> bool:
+        return self.space.places > 1 and not self.paper and not data.located_exposure.any()
+
+    def _pooled(self, data: Observations) -> tuple["Socioscope", Observations]:
+        """The unlocated counts as the series of one place, since they cannot tell the places apart."""
+        model = Socioscope(np.array([[1.0], [0.0]]), cyclic=self.cyclic)
+        exposure = data.exposure[slice(None) if data.shares else self.space.inside].sum(axis=0)
+        counts, scale = (
+            np.stack([values, 0 * values]) for values in (data.counts[-1], exposure / exposure.max())
         )
-        overall_variance += (mix * np.sqrt(doubt)).sum(axis=0) ** 2
-        return Fit(
-            _estimate(intensity.T, variance.T, data.shares),
-            _estimate(overall, overall_variance, data.shares),
-            found.point.T,
-            iterations,
-            found.converged,
-        )
-
-    def _excess(self, data: Observations) -> tuple[float, float]:
-        """The overdispersion of the places' series, and of their sum."""
-        counts, exposure = (
-            values[:-1].reshape(-1, *data.population.shape).sum(axis=0)[self.space.inside]
-            for values in (data.counts, data.expected(np.ones(data.population.shape)))
-        )
-        whole = (
-            counts.sum(axis=0) + data.counts[-1],
-            exposure.sum(axis=0) + data.unlocated_exposure.sum(axis=0),
-        )
-        return (
-            excess_variance(counts, exposure, data.shares),
-            excess_variance(whole[0][None], whole[1][None], data.shares),
-        )
-
-    def _bursts(
-        self, data: Observations, smooth: Floats, before: Floats, excess: tuple[float, float]
-    ) -> tuple[Floats, Floats]:
-        """Each place's own bursts, then those that only the places together can show."""
-        inside = self.space.inside
-        located, unlocated = data.attributed(smooth * before)
-        burst, doubt = find_bursts(located, smooth * data.located_exposure, excess[0])
-        seen, expected = located + unlocated, smooth * burst * data.exposure
-        common, common_doubt = find_bursts(
-            seen[inside].sum(axis=0)[None], expected[inside].sum(axis=0)[None], excess[1]
-        )
-        burst[inside] *= common
-        doubt[inside] += common_doubt
-        return burst, doubt
-
-    def _overall_weights(self, data: Observations) -> Floats:
-        """How the places make up the bins that are not known to be outside."""
-        places, windows = data.population.shape
-        inside = self.space.inside
-        scale = data.scale.copy()
-        scale[:-1].reshape(-1, places, windows)[:, inside.stop :] = 0
-        weight = data.population * (self.transition.T @ scale)
-        # One author's worth of the usual spread decides a window that has none.
-        usual = weight[inside].sum(axis=1) + TINY
-        weight[inside] += (usual / usual.sum() * (1 if data.shares else 1e-9))[:, None]
-        return np.asarray(weight / (weight if data.shares else weight[inside]).sum(axis=0))
-
-
-def _dispersion(intensity: Floats, exposure: Floats, excess: float, shares: bool) -> Floats:
-    """A count's variance over its mean. Part of a known total varies less than a Poisson count."""
-    sampling = np.maximum(1 - intensity, 1 / (2 + exposure)) if shares else 1
-    return np.asarray(sampling + excess * intensity * exposure)
-
-
-def _estimate(intensity: Floats, variance: Floats, shares: bool) -> Estimate:
-    factor = np.exp(_Z * np.minimum(np.sqrt(variance), _WIDEST))
-    most = 1 if shares else np.inf
-    intensity = np.minimum(intensity, most)
-    return Estimate(intensity, intensity / factor, np.minimum(intensity * factor, most))
-
-
-def _unknown(places: int, windows: int, most: float) -> Fit:
-    """The answer where nothing at all was observed."""
-    each, whole = (
-        Estimate(np.zeros(shape), np.zeros(shape), np.full(shape, most))
-        for shape in ((windows, places), windows)
-    )
-    return Fit(each, whole, np.zeros((windows, places)), 0, True)
+        population = np.full((1, len(exposure)), exposure.max())
+        return model, Observations(model.transition, counts, population, scale, data.shares)
 
 
 def _checked(name: str, values: ArrayLike, shape: tuple[int | None, ...], signed: bool = False) -> Floats:

@@ -1,8 +1,12 @@
 """What a smooth map leaves out: noise beyond Poisson, and short sharp departures."""
 
+from dataclasses import dataclass
+from typing import NamedTuple
+
 import numpy as np
 
 from socioscope.models.arrays import Floats
+from socioscope.models.socioscope_objective import Observations
 
 # The states of a hidden Markov chain: how many times the smooth map a series runs at. State 0 is calm.
 _LEVELS = np.array([1, 1 / 8, 1 / 2.5, 1.7, 3, 6, 12, 25, 60, 200])[:, None]
@@ -10,9 +14,66 @@ _LEVEL_SHAPE = 8.0  # within a state the multiplier is a gamma variable, so the 
 _ENTER, _LEAVE, _SHIFT = 3e-4, 0.15, 0.1
 _FEWEST_COUNTS = 4
 _ROWS_AT_ONCE = 256
+_NOTABLE = 0.2  # in log intensity
 
 
-def excess_variance(counts: Floats, exposure: Floats, shares: bool) -> float:
+class Excess(NamedTuple):
+    """Overdispersion, of the places' series and of their sum."""
+
+    places: float
+    overall: float
+
+
+@dataclass(frozen=True)
+class Bursts:
+    multiplier: Floats  # on the smooth map, by place and window
+    doubt: Floats  # the variance of its logarithm
+
+    @property
+    def notable(self) -> bool:
+        return bool(np.abs(np.log(self.multiplier)).max() > _NOTABLE)
+
+    def differ_from(self, other: "Bursts") -> bool:
+        return Bursts(self.multiplier / other.multiplier, self.doubt).notable
+
+
+def excess_variances(data: Observations, inside: slice) -> Excess:
+    counts, exposure = (
+        values[:-1].reshape(-1, *data.population.shape).sum(axis=0)[inside]
+        for values in (data.counts, data.expected(np.ones(data.population.shape)))
+    )
+    all_counts = counts.sum(axis=0) + data.counts[-1]
+    all_exposure = exposure.sum(axis=0) + data.unlocated_exposure.sum(axis=0)
+    return Excess(
+        _excess_variance(counts, exposure, data.shares),
+        _excess_variance(all_counts[None], all_exposure[None], data.shares),
+    )
+
+
+def find_bursts(data: Observations, inside: slice, smooth: Floats, before: Bursts, excess: Excess) -> Bursts:
+    """Each place's own bursts, and those that only the places together can show."""
+    located, unlocated = data.attributed(smooth * before.multiplier)
+    together = (located + unlocated)[inside].sum(axis=0, keepdims=True)
+
+    def common(own: Floats | int) -> tuple[Floats, Floats]:
+        return _follow(
+            together, (smooth * own * data.exposure)[inside].sum(axis=0, keepdims=True), excess.overall
+        )
+
+    expected = smooth * data.located_exposure
+    multiplier, doubt = _follow(located, expected, excess.places)
+    shared, shared_doubt = common(multiplier)
+    if (broad := np.abs(np.log(shared)) > _NOTABLE).any():
+        # The large places took a general rise for their own: offer them the general one first.
+        expected[inside] *= np.where(broad, common(1)[0], 1)
+        multiplier, doubt = _follow(located, expected, excess.places)
+        shared, shared_doubt = common(multiplier)
+    multiplier[inside] *= shared
+    doubt[inside] += shared_doubt
+    return Bursts(multiplier, doubt)
+
+
+def _excess_variance(counts: Floats, exposure: Floats, shares: bool) -> float:
     """v in variance = mean + v mean², from each window against the line through its two neighbours.
 
     A trend therefore adds nothing, and no one outbreak can add much.
@@ -39,7 +100,7 @@ def excess_variance(counts: Floats, exposure: Floats, shares: bool) -> float:
     return max(float(excess - np.sqrt(2 / (leverage @ leverage))), 0.0)
 
 
-def find_bursts(counts: Floats, expected: Floats, excess: float) -> tuple[Floats, Floats]:
+def _follow(counts: Floats, expected: Floats, excess: float) -> tuple[Floats, Floats]:
     """For each series (a row), the multiplier on `expected` and the variance of its logarithm."""
     multiplier, variance = np.ones(counts.shape), np.zeros(counts.shape)
     rows = np.flatnonzero(np.maximum(counts.sum(axis=1), expected.sum(axis=1)) >= _FEWEST_COUNTS)
@@ -58,7 +119,7 @@ def find_bursts(counts: Floats, expected: Floats, excess: float) -> tuple[Floats
         levels = (log_grown - log_rate)[:, 1:]
         mean = (chances * levels).sum(axis=1)
         multiplier[some] = np.exp(mean).T
-        variance[some] = ((chances * (levels**2 + 1 / grown[:, 1:])).sum(axis=1) - mean**2).T
+        variance[some] = np.maximum((chances * (levels**2 + 1 / grown[:, 1:])).sum(axis=1) - mean**2, 0).T
     return multiplier, variance
 
 

@@ -55,9 +55,10 @@ def recent_posts(store: Store, signal: str, last: int) -> list[StoredPost]:
         " ORDER BY window DESC LIMIT 1 OFFSET ?",
         (last - OLDEST, last, signal, SAMPLE),
     ).fetchone()
+    # The plus keeps SQLite from walking the index of ids through every window that it holds.
     rows = store.db.execute(
         "SELECT window, id, author, text FROM samples"
-        " WHERE window BETWEEN ? AND ? AND signal = ? AND text != '' ORDER BY id, window LIMIT ?",
+        " WHERE window BETWEEN ? AND ? AND signal = ? AND text != '' ORDER BY +id, window LIMIT ?",
         (min(reach[0], last - DAY + 1) if reach else last - OLDEST, last, signal, SAMPLE),
     )
     return sorted(map(StoredPost._make, rows))

@@ -22,9 +22,7 @@ MAX_TERMS = 300  # of one post
 
 _ASPECTS = {"general": GENERAL, "symptoms": SYMPTOM, "treatments": TREATMENT}
 _NEARBY = (-1, 1, -2, 2, -3)
-_NEGATIONS = frozenset(
-    {"no", "not", "isnt", "wasnt", "without", "negative", "dont", "doesnt", "didnt", "nor"}
-)
+_NEGATIONS = frozenset({"no", "not", "isnt", "wasnt", "negative", "dont", "doesnt", "didnt", "nor"})
 _AFTER_NEGATION = frozenset({"a", "an", "the", "any", "for", "have"})
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|(?<![su])s)$")
 _TAIL = re.compile(r"(?<=\w{3})e$|(?<=([bdgmnpt]))\1$")
@@ -201,4 +199,4 @@ def _denied(tokens: list[str], at: int) -> bool:
     at -= 1
     while at > 0 and tokens[at] in _AFTER_NEGATION:
         at -= 1
-    return at >= 0 and tokens[at] in _NEGATIONS
+    return at >= 0 and tokens[at] in _NEGATIONS and tokens[at - 1 : at] != ["oh"]

@@ -13,8 +13,8 @@ from socioscope.models.ailment_lexicon import ANCHOR, FREE_SLOTS, OTHER, Lexicon
 from socioscope.models.arrays import Bools, Floats, Ints
 from socioscope.models.atam import Corpus
 
-NEW_NAME = 5.0  # the weight of a free slot's word where it looks like the name of something new
-_CLOSE = 0.6  # of the best-cued ailment's weight, which keeps another in the running
+NEW_NAME = 3.0  # the weight of a free slot's word where it looks like the name of something new
+_CLOSE = 0.8  # of the best-cued ailment's weight, which keeps another in the running
 _NATS_PER_WEIGHT = 2.0
 
 
@@ -40,7 +40,6 @@ class AilmentModel:
         self.lexicon, self.names = lexicon, lexicon.names
         self.learned = learned = learned or Learned()
         self.columns = [OTHER, *self.names]
-        self._free = np.isin(self.columns, FREE_SLOTS)
         named = {
             term
             for name in self.names
@@ -52,6 +51,8 @@ class AilmentModel:
         weights = [cues.get(name, {}) | lexicon.weights.get(name, {}) for name in self.columns]
         for name in cues:
             weights[0].pop(learned.subject(name), None)
+        # Slots formed around an ordinary word take only the posts that nothing else claims.
+        self._modest = np.array([max(table.values(), default=0) < NEW_NAME for table in weights])
         self.labels = [
             lexicon.labels.get(name) or (f"unnamed: {', '.join([*cues[name]][:3])}" if name in cues else name)
             for name in self.names
@@ -85,8 +86,8 @@ class AilmentModel:
 
     def candidates(self, cues: Floats) -> Bools:
         """Posts by columns: the ailments that a post's words allow, or `other` alone."""
-        named = (cues[:, ~self._free] >= 1).any(axis=1, keepdims=True)
-        cues = np.where(named & self._free & (cues < NEW_NAME), 0, cues)
+        claimed = (cues[:, ~self._modest] >= 1).any(axis=1, keepdims=True)
+        cues = np.where(claimed & self._modest, 0, cues)
         allowed: Bools = cues >= np.maximum(1, _CLOSE * cues.max(axis=1, keepdims=True))
         allowed[:, 0] = ~allowed[:, 1:].any(axis=1)
         return allowed

@@ -59,7 +59,7 @@ def train_ailments(
     atam = chain.fit(usage.vocabulary, seeded.columns, sweeps)
 
     within = usage.authors(chain.ailments, len(seeded.columns))
-    evidence = np.where(within >= LEAST_AUTHORS, atam.evidence, 0)
+    evidence = np.where((within >= LEAST_AUTHORS) | (prior > 0), atam.evidence, 0)
     _add_cues(cues, usage, start, seeded)
     learned = Learned(seeded.columns, usage.vocabulary, evidence, atam.ailment_shares, cues)
     return Trained(AilmentModel(lexicon, learned), atam)
@@ -113,8 +113,8 @@ def _fill_slots(
 ) -> dict[str, dict[str, float]]:
     """Give each free slot the word that best gathers posts which the named ailments do not explain.
 
-    A known disease, or an unusual word that has just appeared, may also take posts that only share a
-    symptom with a named ailment. Any other word may take only posts that have no ailment.
+    A name may also take posts that share a symptom with a named ailment. It is a known disease, or an
+    unusual word that has just appeared and often stands with no symptom beside it.
     """
     lexicon = untrained.lexicon
     weights = untrained.weigh(posts)[0]
@@ -125,6 +125,7 @@ def _fill_slots(
 
     offers = []
     by_anchor, by_explanation = usage.authors(~anchored), usage.authors(unexplained)
+    alone = 2 * by_explanation[:, 1] >= by_explanation[:, 0]
     for word, term in enumerate(usage.vocabulary):
         least = LEAST_AUTHORS if term in held else _CUE_AUTHORS
         if by_anchor[word, 1] < least or not _eligible(term, lexicon):
@@ -132,7 +133,7 @@ def _fill_slots(
         weight = previous.cues[held[term]][term] if term in held else 1.0
         if term in lexicon.weights[OTHER]:
             weight = ANCHOR
-        elif late[word] >= 5 * (early[word] + 1) and _unusual(term):
+        elif late[word] >= 5 * (early[word] + 1) and alone[word] and _unusual(term):
             weight = NEW_NAME
         outside, inside = (by_anchor if weight > 1 else by_explanation)[word]
         if inside >= max(least, (1 if term in held else 4) * outside):

@@ -94,7 +94,7 @@ class Chain:
 
         self._sweep = sampler.sweep
         self.corpus, self.aspects, self.priors = corpus, aspects.astype(np.int64), priors
-        self._random = random = np.random.default_rng(seed)
+        self.random = random = np.random.default_rng(seed)
         words, slots = prior.shape
         self.allowed = (
             np.ones((len(corpus), slots), bool) if allowed is None else np.ascontiguousarray(allowed)
@@ -133,7 +133,7 @@ class Chain:
             self.allowed,
             self.routes,
             self.ailments,
-            self._random.random(len(corpus.tokens) + len(corpus)),
+            self.random.random(len(corpus.tokens) + len(corpus)),
             self._counts,
             (float(priors.foreground), float(priors.switch), float(priors.topic_mix)),
         )

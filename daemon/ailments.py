@@ -19,6 +19,7 @@ _MOST_RESCALED = 1.5  # a swap that moves a signal further has changed its meani
 
 
 class _Model(Struct):
+    signal: str
     definition: Definition
     learned: Learned
     labels: dict[str, str]
@@ -59,13 +60,15 @@ class AilmentStage:
         self._parent = context.settings.ailment_signal
         self._lexicon = lexicon_of(context.settings)
         stored = self._store.get(_MODEL, _Model)
+        self._signals = self._store.get(_SIGNALS, _Signals) or _Signals([OTHER])
+        if stored and stored.signal != self._parent:
+            stored, self._signals.active = None, []
         # Changed settings take effect at the next window, as a swap from the stored model.
         changed = stored is not None and stored.definition != self._lexicon.definition
-        self._signals = self._store.get(_SIGNALS, _Signals) or _Signals([OTHER])
         lexicon = Lexicon(stored.definition) if stored and changed else self._lexicon
         self._use(AilmentModel(lexicon, stored.learned if stored else None))
         self._model_saved = stored is not None
-        self._retrainer = Retrainer(context, self.model)
+        self._retrainer = Retrainer(context, self._lexicon, self.model.learned)
 
     def step(self, window: ClosedWindow) -> None:
         parent = window.signals.get(self._parent)
@@ -77,7 +80,7 @@ class AilmentStage:
         if learned or self.model.lexicon is not self._lexicon:
             successor = AilmentModel(self._lexicon, learned or self.model.learned)
             relabelling, scales = self._swap(successor, window.start)
-        self._retrainer.observe(window.start, len(parent.samples), self.model)
+        self._retrainer.observe(window.start, len(parent.samples), self.model.learned)
 
         names = self._signals.rows
         posts = np.zeros((len(names), self._bins.size), np.float32)
@@ -109,7 +112,7 @@ class AilmentStage:
         if not self._model_saved:
             model = self.model
             labels = dict(zip(model.names, model.labels, strict=True))
-            self._store.put(_MODEL, _Model(model.lexicon.definition, model.learned, labels))
+            self._store.put(_MODEL, _Model(self._parent, model.lexicon.definition, model.learned, labels))
             self._model_saved = True
         self._store.put(_SIGNALS, self._signals)
         self._retrainer.save()

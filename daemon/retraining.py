@@ -14,7 +14,8 @@ from msgspec import Struct
 
 from socioscope.daemon.stage import Context
 from socioscope.daemon.store import Store
-from socioscope.models.ailment_model import AilmentModel, Learned
+from socioscope.models.ailment_lexicon import Lexicon
+from socioscope.models.ailment_model import Learned
 from socioscope.models.ailment_training import train_ailments
 from socioscope.models.arrays import Ints
 from socioscope.models.text import copy_key
@@ -24,7 +25,6 @@ SAMPLE = 10_000  # posts
 LEAST_POSTS = 500  # new since the last training
 OLDEST = 90 * DAY
 _DELAY = 10 * MINUTE  # and at least two windows
-_SCHEDULE, _JOB = "ailments.schedule.1", "ailments.job.1"
 
 
 class StoredPost(NamedTuple):
@@ -64,28 +64,32 @@ def recent_posts(store: Store, signal: str, last: int) -> list[StoredPost]:
     return sorted(map(StoredPost._make, rows))
 
 
-def _train(posts: Iterable[StoredPost], model: AilmentModel, start: int) -> Learned:
+def _train(posts: Iterable[StoredPost], lexicon: Lexicon, previous: Learned, start: int) -> Learned:
     """Copies of a text count once, and so make no word look common."""
     distinct = sorted({copy_key(post.text) or post.id: post for post in posts}.values())
     texts, authors = [post.text for post in distinct], [post.author for post in distinct]
-    return train_ailments(
-        texts, model.lexicon, authors, previous=model.learned, seed=abs(start)
-    ).model.learned
+    return train_ailments(texts, lexicon, authors, previous=previous, seed=abs(start)).model.learned
 
 
 class Retrainer:
-    def __init__(self, context: Context, model: AilmentModel) -> None:
+    def __init__(self, context: Context, lexicon: Lexicon, learned: Learned) -> None:
+        self._lexicon = lexicon
         self._store, self._signal = context.store, context.settings.ailment_signal
         self._delay = max(_DELAY, 2 * context.grid.seconds)
         self._thread = ThreadPoolExecutor(1, thread_name_prefix="ailments")
-        self._schedule = self._store.get(_SCHEDULE, _Schedule) or _Schedule()
-        self._job = next(iter(self._store.get(_JOB, list[_Job]) or []), None)
+        # The keys carry the format's version.
+        self._schedule_key, self._job_key = (
+            f"ailments.{key}.1.{self._signal}" for key in ("schedule", "job")
+        )
+        self._schedule = self._store.get(self._schedule_key, _Schedule) or _Schedule()
+        self._job = next(iter(self._store.get(self._job_key, list[_Job]) or []), None)
         self._job_saved = True
         self._training: Future[Learned] | None = None
         if self._job and not self._job.learned:
-            self._training = self._thread.submit(_train, self._posts_of(self._job), model, self._job.start)
+            posts = self._posts_of(self._job)
+            self._training = self._thread.submit(_train, posts, lexicon, learned, self._job.start)
 
-    def observe(self, start: int, posts: int, model: AilmentModel) -> None:
+    def observe(self, start: int, posts: int, learned: Learned) -> None:
         """Count a window's posts, and start a training if one is due.
 
         Half of each sample is new, so however long a replay is, each post is trained on about twice.
@@ -102,7 +106,7 @@ class Retrainer:
             if sample:
                 self._job = _Job(sample[0].window, start, np.array([post.id for post in sample]))
                 self._job_saved = False
-                self._training = self._thread.submit(_train, sample, model, start)
+                self._training = self._thread.submit(_train, sample, self._lexicon, learned, start)
 
     def collect(self, start: int) -> Learned | None:
         """What was learned, at the window where it takes effect. Waits for it if need be."""
@@ -116,9 +120,9 @@ class Retrainer:
     def save(self) -> None:
         if self._job and self._training and self._training.done():
             self._finish(self._job)
-        self._store.put(_SCHEDULE, self._schedule)
+        self._store.put(self._schedule_key, self._schedule)
         if not self._job_saved:
-            self._store.put(_JOB, [self._job] if self._job else [])
+            self._store.put(self._job_key, [self._job] if self._job else [])
             self._job_saved = True
 
     def close(self) -> None:

@@ -13,7 +13,7 @@ from socioscope.daemon.lda_worker import Lda, Request
 from socioscope.models.ailment_lexicon import stop_words
 from socioscope.models.atam import Corpus
 from socioscope.models.codec import pack, unpack
-from socioscope.models.text import words
+from socioscope.models.text import words_of
 
 MAX_TEXTS = 2000
 _LEAST_TEXTS = 3  # of a theme, and of each of its words
@@ -48,8 +48,8 @@ def find_themes(texts: Sequence[str], most: int = 4) -> list[list[str]]:
     stop = stop_words()
     distinct = sorted(set(texts))
     posts = [
-        [word for word in words(text) if word.replace("'", "") not in stop]
-        for text in distinct[:: len(distinct) // MAX_TEXTS + 1]
+        [word for word in post if word.replace("'", "") not in stop]
+        for post in words_of(distinct[:: len(distinct) // MAX_TEXTS + 1])
     ]
     uses = Counter(word for post in posts for word in set(post))
     vocabulary = sorted(word for word, count in uses.items() if count >= _LEAST_TEXTS)

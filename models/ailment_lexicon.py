@@ -11,14 +11,14 @@ from typing import Any
 from msgspec import Struct
 
 from socioscope.models.errors import UserError
-from socioscope.models.text import words
+from socioscope.models.text import words_of
 
 GENERAL, SYMPTOM, TREATMENT = range(3)
 OTHER = "other"
 FREE_SLOTS = tuple(f"unnamed-{number}" for number in range(1, 7))
 ANCHOR = 10.0  # the weight of an ailment's name; 1 is enough for a post to be considered
 MAX_AILMENTS = 200
-MAX_TERMS = 300  # of one post
+MAX_WORDS_A_POST = 500
 
 _ASPECTS = {"general": GENERAL, "symptoms": SYMPTOM, "treatments": TREATMENT}
 _NEARBY = (-1, 1, -2, 2, -3)
@@ -70,8 +70,9 @@ def _spellings(entry: str) -> Iterator[tuple[str, ...]]:
     return product(*(word.split("|") for word in entry.split()))
 
 
-def plain_words(text: str) -> list[str]:
-    return " ".join(words(text)).replace("'", "").split()
+def plain_words(texts: Sequence[str]) -> list[list[str]]:
+    """Without apostrophes, which people leave out as they please."""
+    return [" ".join(words).replace("'", "").split() for words in words_of(texts)]
 
 
 def stem(word: str) -> str:
@@ -85,13 +86,13 @@ class Lexicon:
     def __init__(self, definition: Definition | None = None) -> None:
         self.definition = definition = definition or define()
         ailments, wordings = definition.ailments, definition.wordings
-        self._prefixes = tuple(
+        self._prefixes = tuple(wordings["prefixes"]) + tuple(
             prefix
             for ailment in definition.own
             for entry in (*ailment.anchors, *ailment.symptoms, *ailment.treatments)
             for part in entry.split()
             if part.endswith("*")
-            for prefix in plain_words(part)[-1:]
+            for prefix in plain_words([part])[0][-1:]
         )
         self._key = lru_cache(100_000)(self._stem)
         self._stop = frozenset(wordings["stop"].split())
@@ -148,8 +149,8 @@ class Lexicon:
         self.weights.setdefault(ailment.name, {})
         lists = (ailment.anchors, ailment.symptoms, ailment.treatments)
         for aspect, entries in enumerate(lists):
-            for entry in entries:
-                if not (phrase := plain_words(entry)):
+            for entry, phrase in zip(entries, plain_words(entries), strict=True):
+                if not phrase:
                     raise UserError(f"the ailment {ailment.name!r} lists {entry!r}, which holds no word")
                 term = self._term(phrase)
                 # The user's names outrank ours, and a symptom that we know is shared with our ailments.
@@ -161,11 +162,10 @@ class Lexicon:
         self.weights[name][term] = max(weight, self.weights[name].get(term, 0))
 
     def read(self, texts: Sequence[str]) -> list[list[str]]:
-        return [self.terms(text) for text in texts]
+        """Each text's words, with known wordings made one term, and without stop words or denied terms."""
+        return [self._terms(tokens[:MAX_WORDS_A_POST]) for tokens in plain_words(texts)]
 
-    def terms(self, text: str) -> list[str]:
-        """A post's words, with known wordings made one term, and without stop words or denied terms."""
-        tokens = plain_words(text)[:MAX_TERMS]
+    def _terms(self, tokens: list[str]) -> list[str]:
         keys = tuple(map(self._key, tokens))
         terms: list[str] = []
         loose: list[str] = []  # for each term its key, if it is one word and so may be half of a pair

@@ -19,6 +19,7 @@ from socioscope.models.arrays import Bools, Floats, Ints
 
 AILMENT, BACKGROUND = -1, -2
 
+_index: Any = np.uint64
 _compiled: Any = njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
 
 
@@ -47,7 +48,8 @@ def sweep(
     odds = np.empty(slots, np.float64)
     earlier = np.empty(3, np.float64)
     for post in range(len(ailments)):
-        first, last, a = offsets[post], offsets[post + 1], ailments[post]
+        # Unsigned indices spare the test for negative ones.
+        first, last, a = _index(offsets[post]), _index(offsets[post + 1]), _index(ailments[post])
         for z in range(topics):
             in_post[z] = alpha
         n0 = n1 = 0
@@ -59,8 +61,8 @@ def sweep(
                 n1 += 1
 
         for i in range(first, last):
-            w, route = tokens[i], routes[i]
-            y = aspects[w]
+            w, route = _index(tokens[i]), routes[i]
+            y = _index(aspects[w])
             if route >= 0:
                 topic[w, route] -= 1
                 topic_sum[route] -= 1
@@ -122,7 +124,7 @@ def sweep(
         mass = 1.0
         for i in range(first, last):
             if routes[i] == AILMENT:
-                w, y, repeats = tokens[i], aspects[tokens[i]], 0
+                w, y, repeats = _index(tokens[i]), _index(aspects[tokens[i]]), 0
                 for j in range(first, i):
                     repeats += (tokens[j] == w) & (routes[j] == AILMENT)
                 scale, mass = 1 / mass, 0.0  # rescaled at each word, or a long post would underflow
@@ -136,7 +138,7 @@ def sweep(
         u = uniforms[len(tokens) + post] * mass
         for b in range(slots):
             if odds[b] > 0:
-                a = b
+                a = _index(b)
                 u -= odds[b]
                 if u < 0:
                     break

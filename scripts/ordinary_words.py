@@ -21,7 +21,8 @@ def main() -> None:
     posts: set[frozenset[str]] = set()
     for path in (DATA / "labelled").glob("*.csv.gz"):
         with gzip.open(path, "rt", encoding="utf-8", newline="") as lines:
-            posts |= {frozenset(map(stem, plain_words(row["text"]))) for row in csv.DictReader(lines)}
+            texts = [row["text"] for row in csv.DictReader(lines)]
+        posts |= {frozenset(map(stem, words)) for words in plain_words(texts)}
     counts = Counter(word for post in posts for word in post if word.isalpha() and word.isascii())
     common = sorted(word for word, count in counts.items() if count >= LEAST_POSTS)
     (ROOT / "models" / "data" / "ordinary_words.txt").write_text(CREDIT + "\n".join(common) + "\n")

@@ -1,0 +1,119 @@
+"""Puts posts in detector bins, by their point, tagged place, profile or text, in that order."""
+
+from collections import Counter
+from collections.abc import Sequence
+from functools import cached_property, lru_cache
+from itertools import chain
+from typing import Literal
+
+import numpy as np
+
+from socioscope.models.arrays import Ints
+from socioscope.models.bins import GPS, PROFILE, TEXT
+from socioscope.models.place_reader import PlaceReader
+from socioscope.models.place_scope import UNKNOWN, scope_of
+from socioscope.models.records import Post
+from socioscope.models.regions import Regions
+from socioscope.models.text_places import text_place
+
+LONGEST_NAME = 200  # characters of a profile or a place's name that are read
+REMEMBERED_PROFILES, REMEMBERED_PLACES = 200_000, 50_000
+
+_VENUE_DEGREES = 0.02  # a box no larger is as good as a point
+_STEPS = np.linspace(0.1, 0.9, 5)
+_GRID = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
+
+Box = tuple[float, float, float, float]
+
+
+class Locator:
+    """Answers are places of `Bins` (a region, or elsewhere) or -1. None depends on what came before."""
+
+    def __init__(self, regions: Regions) -> None:
+        self.regions = regions
+        self._scope = scope_of(regions)
+        self._profile = lru_cache(REMEMBERED_PROFILES)(self._read_profile)
+        self._tagged = lru_cache(REMEMBERED_PLACES)(self._read_tagged)
+
+    def locate(
+        self, posts: Sequence[Post], text_places: Literal["auto", "on", "off"] = "auto"
+    ) -> tuple[Ints, Ints]:
+        """Each post's bin and, for those in a gps bin, the place that their profile gives, else -1."""
+        bins = self.regions.bins
+        profiles = self.profiles([post.profile for post in posts])
+        found = np.where(profiles < 0, bins.unlocated, bins.of(PROFILE, 0) + profiles)
+        gps = self._geotags(posts)
+        found = np.where(gps < 0, found, bins.of(GPS, 0) + gps)
+        if text_places != "off":
+            for index in np.flatnonzero(found == bins.unlocated).tolist():
+                post = posts[index]
+                if (text_places == "on" or not post.has_location_fields) and (
+                    place := text_place(self._reader, post.text)
+                ) >= 0:
+                    found[index] = bins.of(TEXT, place)
+        return found, np.where(gps < 0, UNKNOWN, profiles)
+
+    def profiles(self, texts: Sequence[str]) -> Ints:
+        """The place that each profile string gives."""
+        if max(map(len, texts), default=0) > LONGEST_NAME:
+            texts = [text[:LONGEST_NAME] for text in texts]
+        return np.fromiter(map(self._profile, texts), np.int64, len(texts))
+
+    @cached_property
+    def _reader(self) -> PlaceReader:
+        return PlaceReader(self._scope)
+
+    def _geotags(self, posts: Sequence[Post]) -> Ints:
+        places = np.full(len(posts), UNKNOWN)
+        if pointed := [index for index, post in enumerate(posts) if post.point]:
+            degrees = np.fromiter(chain.from_iterable([post.point for post in posts if post.point]), float)
+            places[pointed] = self._scope.of_points(degrees.reshape(-1, 2))
+        for index in np.flatnonzero(places < 0).tolist():
+            post = posts[index]
+            if post.place or post.place_box or post.place_country:
+                places[index] = self._tagged(post.place[:LONGEST_NAME], post.place_country, post.place_box)
+        return places
+
+    def _read_profile(self, text: str, names_only: bool = False, country: str = "") -> int:
+        if not text:
+            return UNKNOWN
+        place = self._reader.read(text, names_only=names_only, country=country)
+        if self.regions.document is not None:
+            # A user's regions may go by names that the gazetteer lacks: "Ward 3", "Kreuzberg, Berlin".
+            name, comma, _ = text.partition(",")
+            own = self.regions.find_name(name)
+            if own is not None and (place == UNKNOWN or not comma):
+                return own
+        return place
+
+    def _read_tagged(self, name: str, country: str, box: Box | None) -> int:
+        by_country = self._scope.of_country(country) if country else UNKNOWN
+        if by_country != UNKNOWN:
+            return by_country
+        named = self._read_profile(name, True, country)
+        if box is None or not (any(box) and np.all(np.abs(box) <= (180, 90, 180, 90))):
+            return UNKNOWN if country and named == self._scope.elsewhere and self._is_bundled else named
+        return self._in_box(box, named)
+
+    @property
+    def _is_bundled(self) -> bool:
+        return self.regions.document is None
+
+    def _in_box(self, box: Box, named: int) -> int:
+        """A box is larger than its place, so the name decides where the box allows more than one answer."""
+        west, south, east, north = box
+        corner, size = np.array([west, south]), np.array([(east - west) % 360, north - south])
+        if np.abs(size).max() <= _VENUE_DEGREES:
+            return int(self._scope.of_points((corner + size / 2)[None])[0])
+        touched = self._scope.index.touching(west, south, west + size[0], north)
+        if not touched:
+            return self._scope.elsewhere
+        if named in touched or named == self._scope.elsewhere:
+            return named
+        points = corner + size * _GRID
+        points[:, 0] = (points[:, 0] + 180) % 360 - 180
+        inside = Counter(place for place in self._scope.index.containing(points).tolist() if place >= 0)
+        for place, count in inside.most_common(1):
+            if count >= max(len(_GRID) / 2, 0.8 * inside.total()):
+                return int(place)
+        return UNKNOWN

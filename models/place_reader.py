@@ -1,0 +1,240 @@
+"""Reads a place out of a profile's location or a tagged place's name.
+
+Mentions that fit inside one another ("Paris, Texas") become one address. Each address or believable
+mention votes among the places that it may mean. Those that disagree give no answer.
+"""
+
+import re
+
+import numpy as np
+
+from socioscope.models.gazetteer import ALIAS, CODE, COUNTRY, NAME, SUBDIVISION, TOWN, Entry, load_gazetteer
+from socioscope.models.place_mentions import (
+    FAMOUS,
+    KNOWN,
+    MOST_CANDIDATES,
+    PROMINENT,
+    Candidates,
+    Mention,
+    MentionFinder,
+    Name,
+)
+from socioscope.models.place_scope import UNKNOWN, Scope
+
+_COORDINATES = re.compile(r"(?<![\d.])(-?\d{1,2}\.\d+)°?\s*([NS]?)\s*[,\s]\s*(-?\d{1,3}\.\d+)°?\s*([EW]?)")
+_LINKS = re.compile(r"https?://\S*|www\.\S*|\S+\.(?:com|org|net|tv)\b\S*|@\w+")
+_FLAGS = re.compile("[\U0001f1e6-\U0001f1ff]{2}")
+_FLAG_LETTERS = {0x1F1E6 + letter: ord("A") + letter for letter in range(26)}
+# Where a string tells home from origin: "Denver via Ohio", "Ohio born, living in Denver".
+_ORIGIN = re.compile(r"\b(?:via|by way of|originally|formerly|previously)\b.*", re.IGNORECASE)
+_HOME = re.compile(
+    r"\b(?:(?:liv(?:e|es|ing)|based|residing)\b.*?\bin|now(?=\W+\w)|currently(?=\W+\w))\b([^,;|/]+)"
+    r"|\b(?:born|raised|bred|native|grown|made)\b(?! in\b| and\b| &| n\b)(.+)",
+    re.IGNORECASE,
+)
+_DENIAL = re.compile(r"\b(?:not (?:in|from)|no longer in|anywhere but|missing)\b[^,;|/]*", re.IGNORECASE)
+_WORD_CODES = frozenset(
+    [
+        "act",
+        "al",
+        "am",
+        "as",
+        "at",
+        "by",
+        "co",
+        "de",
+        "do",
+        "es",
+        "go",
+        "hi",
+        "id",
+        "in",
+        "is",
+        "it",
+        "la",
+        "ma",
+        "me",
+        "mi",
+        "my",
+        "ne",
+        "no",
+        "of",
+        "oh",
+        "ok",
+        "on",
+        "or",
+        "pa",
+        "se",
+        "so",
+        "to",
+        "un",
+        "up",
+        "us",
+        "we",
+    ]
+)
+_MAJORITY = 0.6
+_SUBURB_DEGREES = 0.4
+
+
+class PlaceReader:
+    """Answers are places of `Bins` (a region, or elsewhere) or UNKNOWN."""
+
+    def __init__(self, scope: Scope) -> None:
+        self._scope = scope
+        self._gazetteer = load_gazetteer()
+        # Where most of the world is watched, the platforms' largest country is home.
+        home = scope.countries if len(scope.countries) < 100 else {"US"}
+        self.finder = MentionFinder({self._gazetteer.area[code] for code in home})
+
+    def read(self, text: str, *, names_only: bool = False, country: str = "") -> int:
+        """With `names_only` a name among other words does not count: "Texas Roadhouse" is not Texas."""
+        if "." in text or "@" in text:
+            if point := _COORDINATES.search(text):
+                latitude = float(point[1]) * (-1 if point[2] == "S" else 1)
+                longitude = float(point[3]) * (-1 if point[4] == "W" else 1)
+                return int(self._scope.of_points(np.array([[longitude, latitude]]))[0])
+            text = _LINKS.sub(",", text)
+        if not (country or text.isascii()) and len(flags := set(_FLAGS.findall(text))) == 1:
+            country = flags.pop().translate(_FLAG_LETTERS)
+        if text.count(" ") > 1:
+            text = _DENIAL.sub("", text)
+        places = self._places(text, names_only)
+        if (flagged := self._gazetteer.area.get(country)) is not None:
+            places = [[c for c in place if c[1].within[COUNTRY] == flagged] or place for place in places]
+            places = places or [[(1.0, self._gazetteer.entry(flagged))]]
+        answer = self.agree(places)
+        if answer == UNKNOWN and len(places) > 1:
+            home = _HOME.search(text)
+            present = (home[1] or home[2]) if home else _ORIGIN.sub("", text)
+            if present != text:
+                return self.agree(self._places(present, names_only))
+        return answer
+
+    def _places(self, text: str, names_only: bool) -> list[Candidates]:
+        """What each address or believable mention may mean."""
+        mentions, shouted = self.finder.find(text), text.isupper()
+        places: list[Candidates] = []
+        loose, index = -2, 0  # where the last place ends, if it is a lone mention of a lesser town
+        while index < len(mentions):
+            mention, name = mentions[index], mentions[index].name
+            place, index = self.address(mentions, index)
+            lone = not place
+            if lone:
+                if (names_only and not mention.alone) or not _is_believed(mention, shouted):
+                    continue
+                place = name.believable
+            weight, best = place[0]
+            if mention.start <= loose + 1 and (best.level <= SUBDIVISION or weight >= FAMOUS):
+                places.pop()  # "Oakwood, Idaho" is in Idaho, though no Oakwood that we know is
+            if lone and mention.opener == "," and mention.is_short and not places:
+                # An unknown town's ", LA" is Louisiana.
+                place = [c for c in name.candidates[:1] if c[1].usage == CODE and c[0] >= weight] or place
+            places.append(place)
+            loose = mention.end if lone and best.level > SUBDIVISION and weight < FAMOUS else -2
+        return places
+
+    def address(self, mentions: list[Mention], index: int) -> tuple[Candidates, int]:
+        """Narrow a mention by those right after it. Gives nothing if none fits, and the next index."""
+        fitted: Candidates = []
+        while index + 1 < len(mentions):
+            this, following = mentions[index], mentions[index + 1]
+            if following.start > this.end + 1 or not _may_follow(this, following):
+                break
+            candidates = fitted or this.name.candidates
+            narrowed = _inside(candidates, following.name) or self._suburbs(candidates, following.name)
+            if not (narrowed or fitted or this.is_short) and this.alone and this.name.believable:
+                narrowed = _inside(following.name.candidates, this.name)  # "Texas, Paris"
+            if not narrowed:
+                break
+            fitted, index = narrowed, index + 1
+        return fitted, index + 1
+
+    def _suburbs(self, candidates: Candidates, name: Name) -> Candidates:
+        """The candidates that are a quarter or suburb of the city named: "Venice, Los Angeles"."""
+        city = next(
+            (entry for weight, entry in name.believable if entry.level == TOWN and weight > PROMINENT), None
+        )
+        if city is None:
+            return []
+        x, y = self._gazetteer.position(city.place)
+
+        def near(entry: Entry) -> bool:
+            east, north = self._gazetteer.position(entry.place)
+            return max(abs(east - x), abs(north - y)) < _SUBURB_DEGREES
+
+        return [
+            c for c in candidates if c[1].level == TOWN and c[1].within[:2] == city.within[:2] and near(c[1])
+        ]
+
+    def agree(self, places: list[Candidates]) -> int:
+        """The one answer that the places give. An area around another place adds nothing to it."""
+        if len(places) == 1:
+            return self._vote(places[0])
+        around = {area for (_, best), *_ in places for area in best.within[: best.level]}
+        if self._gazetteer.area["PR"] in around or any(
+            p[0][1].place == self._gazetteer.area["PR"] for p in places
+        ):
+            around.add(self._gazetteer.area["US"])
+        answers = {self._vote(place) for place in places if place[0][1].place not in around}
+        return answers.pop() if len(answers) == 1 else UNKNOWN
+
+    def _vote(self, candidates: Candidates) -> int:
+        if len(candidates) == 1:
+            return self._scope.of_entry(candidates[0][1])
+        votes: dict[int, float] = {}
+        for weight, entry in candidates:
+            place = self._scope.of_entry(entry)
+            if place != UNKNOWN or not _is_namesake(entry, candidates):
+                votes[place] = votes.get(place, 0) + weight
+        best = max(votes, key=votes.__getitem__)
+        return best if votes[best] >= _MAJORITY * sum(votes.values()) else UNKNOWN
+
+
+def _is_namesake(area: Entry, candidates: Candidates) -> bool:
+    """Whether the area is a province named after its own city, which is then what people mean."""
+    return area.level != COUNTRY and any(
+        town.level == TOWN and area.place in town.within and town.population * 10 > area.population
+        for _, town in candidates
+    )
+
+
+def _inside(candidates: Candidates, name: Name) -> Candidates:
+    areas = name.as_area
+    fitting = [
+        (weight * areas[area], entry)
+        for weight, entry in candidates
+        for area in entry.within
+        if area in areas and area != entry.place
+    ]
+    fitting.sort(reverse=True)
+    return [c for c in fitting[:MOST_CANDIDATES] if c[0] * 20 > fitting[0][0]]
+
+
+def _may_follow(narrow: Mention, wide: Mention) -> bool:
+    """Whether two names side by side can be an address, and not a phrase such as "love me"."""
+    if wide.opener:
+        return wide.alone or wide.written.isupper() or not (wide.name.is_word or wide.is_short)
+    if wide.written.lower() in _WORD_CODES:
+        ends = not wide.following or wide.following.isdigit() or wide.following.upper() in ("US", "USA")
+        marked = wide.written.isupper() and not narrow.written.isupper()
+        return marked or (ends and (not narrow.name.is_word or (narrow.name.weight > 0 and not narrow.start)))
+    return not (wide.name.is_word and narrow.name.is_word and wide.following)
+
+
+def _is_believed(mention: Mention, shouted: bool) -> bool:
+    name, written = mention.name, mention.written
+    if name.weight < KNOWN:
+        return False
+    usage = name.believable[0][1].usage
+    if usage == CODE or (mention.is_short and name.is_word):
+        if usage == CODE and written.lower() not in _WORD_CODES:
+            return mention.alone or not mention.following or (written.isupper() and not shouted)
+        if mention.alone:
+            return name.weight >= PROMINENT and not (
+                usage == CODE and written.islower() and not mention.start
+            )
+        return written.isupper() and not shouted and not mention.following
+    if name.is_word:
+        return mention.alone and usage != ALIAS and name.weight >= PROMINENT
+    return mention.alone or (usage == NAME and name.weight >= PROMINENT)

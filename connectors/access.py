@@ -2,6 +2,7 @@
 
 import re
 from typing import Annotated, Literal, Self
+from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, Field, FilePath, SecretStr, StringConstraints, model_validator
 
@@ -9,7 +10,7 @@ from socioscope.models.section import Duration, Section, Words
 
 
 def _origin(text: str, scheme: str) -> str:
-    if not re.fullmatch(rf"{scheme}s?://[^\s@?#]+", text):
+    if not re.fullmatch(rf"{scheme}s?://[^\s@?#]+", text) or urlsplit(text).port == 0:
         raise ValueError(f"should read {scheme}s://HOST[:PORT]")
     return text.rstrip("/")
 
@@ -26,7 +27,7 @@ Token = Annotated[SecretStr, AfterValidator(_fit_for_a_header)]
 
 class KafkaSettings(Section):
     group: str = Field("socioscope", min_length=1)
-    start: Literal["earliest", "latest"] = "earliest"
+    start: Literal["earliest", "latest", "committed"] = "earliest"  # where there is no stored position
     tls: bool | None = None  # unless set, on wherever a certificate or a password is given
     ca_file: FilePath | None = None
     cert_file: FilePath | None = None

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-from socioscope.connectors.source import ReadOptions, Source
+from socioscope.connectors.source import Source
 from socioscope.daemon.settings import Settings
 from socioscope.models.errors import UserError
 from socioscope.models.signals import Signal
@@ -25,7 +25,7 @@ def open_sources(specs: Sequence[str], settings: Settings, signals: Sequence[Sig
 
 def open_source(spec: str, settings: Settings, signals: Sequence[Signal]) -> Source:
     """Nothing is contacted until the source is read."""
-    options = ReadOptions(settings.column, settings.encoding, settings.date_order)  # type: ignore[arg-type]
+    options = settings.read_options
     if spec.startswith("kafka://"):
         from socioscope.connectors.kafka_clients import Topic
         from socioscope.connectors.kafka_source import KafkaSource

@@ -10,21 +10,28 @@ from typing import Self
 
 import numpy as np
 
-from socioscope.models.arrays import Bools, Floats, Ints
+from socioscope.models.arrays import Floats, Ints
 from socioscope.models.mix_noise import UNSEEN_PHASE, Dispersion, MixRhythm, retention
 from socioscope.models.mixes import TINY, bhattacharyya, shares_of, surprise
 
-SPANS = np.array([1, 2, 3, 5, 8, 13])
+SPANS = np.array([1, 2, 3, 4, 6, 8, 11, 16])
 LONGEST_SPAN = int(SPANS[-1])
-_POOLS = (np.arange(LONGEST_SPAN) < SPANS[:, None]).astype(float)
-_BASELINE_WINDOWS = 90
+_WITHIN = np.arange(LONGEST_SPAN) < SPANS[:, None]
+_SIDES = np.array([_WITHIN, ~_WITHIN], float)
+_BASELINE_WINDOWS = 180
 _WARM_UP = 2  # differences between windows, before the first test
 _FEWEST_POSTS = 5  # in the longest span, for an area to take a share of the budget
-_INDEPENDENT_TESTS = 5  # what the two tests over all spans amount to in one window, by simulation
+_TESTS_A_WINDOW = 0.6  # what all the handicapped tests of one area amount to, by simulation
+# The budget goes where evidence is scarce: these nats are taken from the tests that can spare them.
+_SHORT_SPAN_HANDICAP = 3 / SPANS[:, None]
+_FALL_HANDICAP = 2.0
+_DISTANCE_HANDICAP = 2.0
+_AMPLE_POSTS = 25  # enough to see a doubling: an ailment with more gives up budget in proportion
 # Relative errors in a share that no number of posts removes.
 _SLACK = 0.02
 _RELABELLED = 0.3  # for an ailment all of whose posts changed their label
 _PRIOR_WINDOWS = 20
+_YOUTH = 0.93  # what is left of a young stream's caution after each window
 _CLEAR = 9  # the deviance from which a further ailment is said to have moved
 
 
@@ -41,6 +48,17 @@ class Change:
     expected: float  # the same, had it kept its ratio to the others
 
 
+@dataclass(frozen=True)
+class _Pools:
+    """The windows within each span and those before it. The axes are that side, span, area and ailment."""
+
+    posts: Floats
+    windows: Floats  # those with posts
+    usual: Floats  # shares over both sides, by area and ailment
+    sizes: Floats  # the multinomial sample sizes that would be as uncertain
+    plain_size: Floats  # of both sides together, allowing for overdispersion and nothing else
+
+
 def _deviance(after: Floats, before: Floats, size_after: Floats, size_before: Floats) -> Floats:
     """The likelihood-ratio statistic of two binomial shares, less a quarter post for discreteness."""
     both = size_after + size_before
@@ -54,16 +72,14 @@ def _deviance(after: Floats, before: Floats, size_after: Floats, size_before: Fl
     return np.maximum(2 * total, 0)
 
 
-def _movers(
-    after: Floats, before: Floats, size_after: Floats, size_before: Floats, growth: float
-) -> list[int]:
+def _movers(after: Floats, before: Floats, sizes: Floats, growth: float) -> list[int]:
     """A rise in one share lowers all the others, so set the clearest mover aside and test the rest again."""
     moved: list[int] = []
     rest = np.ones(len(after), bool)
     while len(moved) < 3:
         left_after, left_before = after[rest].sum() + TINY, before[rest].sum() + TINY
         deviance = rest * _deviance(
-            after / left_after, before / left_before, size_after * left_after, size_before * left_before
+            after / left_after, before / left_before, sizes[0] * left_after, sizes[1] * left_before
         )
         if moved and deviance.max() < _CLEAR:
             break
@@ -113,7 +129,7 @@ class ChangeDetector:
         enough = self.recent.sum(axis=(0, 2)) >= _FEWEST_POSTS
         areas = np.flatnonzero(posts.any(axis=1))
         streams = max(enough[areas].sum(), 1)
-        threshold = float(np.log(_INDEPENDENT_TESTS * streams / min(false_alarms, 0.25)))
+        threshold = float(np.log(_TESTS_A_WINDOW * streams / min(false_alarms, 0.25)))
         scores = np.zeros(len(posts))
         changes: list[Change] = []
         if self.dispersion.windows >= _WARM_UP and enough[areas].any():
@@ -153,73 +169,69 @@ class ChangeDetector:
             ring[1:] = ring[:-1]
             ring[0] = newest
 
-    def _pool(self, areas: Ints) -> tuple[Floats, Floats, Floats, Bools]:
-        """Posts, effective sizes and windows, for each span and then for what came before it.
-
-        The last result says which spans have anything before them.
-        """
+    def _pool(self, areas: Ints) -> _Pools:
         recent = self.recent[:, areas].astype(float)
         sizes = recent.sum(axis=2)
-        sides = np.stack([_POOLS, 1 - _POOLS])
-        posts = np.tensordot(sides, recent, 1)
-        windows, squares = sides @ (sizes > 0), sides @ sizes**2
+        posts = np.tensordot(_SIDES, recent, 1)
+        windows, squares = _SIDES @ (sizes > 0), _SIDES @ sizes**2
         posts[1] += self.older[areas]
         windows[1] += self.older_sizes[0, areas]
         squares[1] += self.older_sizes[1, areas]
         totals = np.maximum(posts.sum(axis=-1, keepdims=True), 1e-3)
         usual = np.minimum(shares_of(posts[0, 0] + posts[1, 0]), 1)
         inflation = self.dispersion.inflation(areas, usual, squares[..., None] / totals)
+        # A young stream has not shown how long its overdispersion lingers, so it is taken to linger.
+        lingering = (
+            1 + (1 - 1 / inflation) * np.sqrt(windows[..., None]) * 2 * _YOUTH**self.dispersion.windows
+        )
+        excess = np.maximum(self._excess()[:, areas, None], lingering)
         # Part of a day has a mix of its own. An unknown rhythm averages out over more than a weekend.
         volume = sizes.sum(axis=1)
-        unseen = _POOLS @ (volume * self.unseen) / (_POOLS @ volume)
+        unseen = _SIDES[0] @ (volume * self.unseen) / (_SIDES[0] @ volume)
         exposed = np.minimum(self.rhythm.phases / 3.5 / np.maximum(windows.min(axis=0), 1), 1)[..., None]
         error = _SLACK**2 + self.relabelled + (UNSEEN_PHASE * unseen[:, None, None]) ** 2
-        error = error + self.rhythm.doubt * exposed**2
-        effective = 1 / (inflation / totals + error / 2 * usual * (1 - usual))
-        return posts, effective, windows, totals[1, ..., 0] >= 1
+        error = (error + self.rhythm.doubt * exposed**2) * usual * (1 - usual)
+        variance = inflation / totals
+        return _Pools(posts, windows, usual, 1 / (variance * excess + error / 2), 1 / variance.sum(axis=0))
 
     def _test(self, areas: Ints, threshold: float) -> tuple[Floats, list[Change]]:
-        posts, effective, windows, valid = self._pool(areas)
-        effective = effective / self._excess()[:, areas, None]
-        after, before = shares_of(posts)
-        deviance = _deviance(after, before, *effective) * valid[..., None]
-        size = effective.prod(axis=0) / effective.sum(axis=0)
-        usual = np.minimum(shares_of(posts.sum(axis=0)), 1)
+        pools = self._pool(areas)
+        after, before = shares_of(pools.posts)
+        valid = pools.posts[1].sum(axis=-1, keepdims=True) >= 1
+        deviance = _deviance(after, before, *pools.sizes) * valid
+        size = 1 / (1 / pools.sizes).sum(axis=0)
+        expected = size * pools.usual
         # 8n times the Bhattacharyya distance is the sum of these terms, to first order. Anscombe's 3/8
         # steadies nearly empty cells, and the deviance caps the terms of cells that have emptied.
         terms = 4 * (np.sqrt(size * after + 0.375) - np.sqrt(size * before + 0.375)) ** 2
-        terms = np.minimum(terms, 1.5 * deviance + 2) * valid[..., None]
-        filled = -np.expm1(-1.25 * size * usual)
-        total, freedom = terms.sum(axis=-1), np.maximum((filled * (1 - usual)).sum(axis=-1), 1)
+        terms = np.minimum(terms, 1.5 * deviance + 2) * valid
+        freedom = np.maximum((-np.expm1(-1.25 * expected) * (1 - pools.usual)).sum(axis=-1), 1)
         cell_freedom, area_freedom = self.dispersion.freedom(areas)
-        each = surprise(cell_freedom * np.log1p(deviance / cell_freedom)).max(axis=-1) - np.log(freedom)
-        nats = np.maximum(np.maximum(each, _ratio_surprise(total / freedom, freedom, area_freedom)), 0)
-        self._learn_excess(areas, total / freedom, valid * freedom / (freedom + 5))
+        together = _ratio_surprise(terms.sum(axis=-1) / freedom, freedom, area_freedom) - _DISTANCE_HANDICAP
+        each = surprise(cell_freedom * np.log1p(deviance / cell_freedom)) - np.log(freedom)[..., None]
+        each -= _FALL_HANDICAP * (after < before)
+        evidence = np.maximum(each.max(axis=-1), together)
+        each -= np.log(np.maximum(expected / _AMPLE_POSTS, 1))
+        nats = np.maximum(np.maximum(each.max(axis=-1), together) - _SHORT_SPAN_HANDICAP, 0).max(axis=0)
 
-        changes = []
-        for index in np.flatnonzero(nats.max(axis=0) > threshold):
-            row = int(nats[:, index].argmax())
-            at = (row, index)
-            later, earlier = posts[:, row, index]
-            growth = later.sum() / windows[0][at] / (earlier.sum() / windows[1][at])
-            moved = _movers(after[at], before[at], effective[0][at], effective[1][at], growth)
-            observed = float(later[moved[0]])
-            odds = earlier[moved[0]] / max(earlier.sum() - earlier[moved[0]], 0.5)
-            span = int(np.flatnonzero(self.recent[: SPANS[row], areas[index]].any(axis=1))[-1]) + 1
-            changes.append(
-                Change(
-                    area=int(areas[index]),
-                    span=span,
-                    onset=int(self.times[span - 1]),
-                    score=float(nats[at] / threshold),
-                    before=before[at],
-                    after=after[at],
-                    moved=moved,
-                    observed=observed,
-                    expected=float(odds * max(later.sum() - observed, 0.5)),
-                )
-            )
-        return nats.max(axis=0), changes
+        seen = (terms * pools.plain_size / size).sum(axis=-1) / freedom
+        self._learn_excess(areas, seen, valid[..., 0] * freedom / (freedom + 5))
+        return nats, [
+            self._describe(pools, int(areas[at]), at, int(evidence[:, at].argmax()), nats[at] / threshold)
+            for at in np.flatnonzero(nats > threshold).tolist()
+        ]
+
+    def _describe(self, pools: _Pools, area: int, at: int, row: int, score: float) -> Change:
+        later, earlier = posts = pools.posts[:, row, at]
+        after, before = shares_of(posts)
+        rates = posts.sum(axis=1) / pools.windows[:, row, at]
+        moved = _movers(after, before, pools.sizes[:, row, at], rates[0] / rates[1])
+        observed = float(later[moved[0]])
+        odds = earlier[moved[0]] / max(earlier.sum() - earlier[moved[0]], 0.5)
+        expected = float(odds * max(later.sum() - observed, 0.5))
+        span = int(np.flatnonzero(self.recent[: SPANS[row], area].any(axis=1))[-1]) + 1
+        onset = int(self.times[span - 1])
+        return Change(area, span, onset, float(score), before, after, moved, observed, expected)
 
     def _excess(self) -> Floats:
         """By span and area, how much more pooled mixes vary than consecutive windows would suggest."""
@@ -229,7 +241,7 @@ class ChangeDetector:
         return np.maximum.accumulate(np.maximum(own, 1), axis=0)
 
     def _learn_excess(self, areas: Ints, ratio: Floats, weight: Floats) -> None:
-        seen = np.minimum(ratio, 3) * self._excess()[:, areas]
+        seen = np.minimum(ratio, 4 * self._excess()[:, areas])
         self.evidence *= retention(self.dispersion.windows)
         self.evidence[:, :, areas] += [weight * seen, weight]
 

@@ -10,7 +10,7 @@ from socioscope.models.mixes import TINY, shares_of
 from socioscope.models.windows import DAY, HOUR, WEEK
 
 _LONGEST_MEMORY = 200  # windows
-_PRIOR_WINDOWS = 30  # what a wider group's dispersion counts for, in each of its members
+_PRIOR_WINDOWS = 50  # what a wider group's dispersion counts for, in each of its members
 _OUTLIER = 12  # one jump teaches no more than this many times the usual variance
 _CORRELATIONS = np.geomspace(1e-6, 0.5, 20)
 # 0 is Dirichlet noise; 1 is noise of the same relative size in every ailment.

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from functools import cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -111,7 +111,7 @@ FILLERS = frozenset(
 
 
 class GazetteerTable(Struct):
-    """Places are numbered with the areas first. Name i has the entries from starts[i] to starts[i + 1]."""
+    """Places are numbered with the areas first. Entries follow each other in the order of their keys."""
 
     codes: list[str]  # of the areas
     level: Any
@@ -127,7 +127,7 @@ class GazetteerTable(Struct):
     entry_usage: Any
 
 
-class Entry(NamedTuple):
+class Entry(Struct, gc=False):
     """One place that a name may mean."""
 
     place: int
@@ -142,7 +142,7 @@ class Gazetteer:
         self.table = table
         self.codes = table.codes
         self.area = {code: place for place, code in enumerate(table.codes)}
-        self._keys = [*table.keys.split("\n"), "\U0010ffff"]
+        self._keys = (*table.keys.split("\n"), "\U0010ffff")  # the collector skips a tuple of strings
         # Single items come out of a memoryview several times faster than out of an array.
         self._ends = memoryview(table.entry_counts.cumsum())
         self._place, self._usage = memoryview(table.entry_place), memoryview(table.entry_usage)
@@ -162,15 +162,17 @@ class Gazetteer:
                 break
         return found
 
+    def begins_a_name(self, key: str) -> bool:
+        return self._keys[bisect_left(self._keys, key)].startswith(key)
+
     def entries(self, name: int) -> list[Entry]:
         span = range(self._ends[name - 1] if name else 0, self._ends[name])
         return [self.entry(self._place[index], self._usage[index]) for index in span]
 
     def entry(self, place: int, usage: int = NAME) -> Entry:
-        country, subdivision, district = self._within[3 * place : 3 * place + 3]
-        return Entry(
-            place, usage, self._level[place], self._population[place], (country, subdivision, district)
-        )
+        within, row = self._within, 3 * place
+        areas = within[row], within[row + 1], within[row + 2]
+        return Entry(place, usage, self._level[place], self._population[place], areas)
 
     def position(self, place: int) -> tuple[float, float]:
         return self._position[2 * place] / DEGREE, self._position[2 * place + 1] / DEGREE

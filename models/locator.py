@@ -3,14 +3,14 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import chain
+from itertools import chain, islice, repeat
 from typing import Literal
 
 import numpy as np
 
 from socioscope.models.arrays import Ints
 from socioscope.models.bins import GPS, PROFILE, TEXT
-from socioscope.models.place_reader import PlaceReader
+from socioscope.models.place_reader import PlaceReader, typed_point
 from socioscope.models.place_scope import UNKNOWN, scope_of
 from socioscope.models.records import Post
 from socioscope.models.regions import Regions
@@ -19,6 +19,7 @@ from socioscope.models.text_places import text_place
 LONGEST_NAME = 200  # characters of a profile or a place's name that are read
 REMEMBERED_PROFILES, REMEMBERED_PLACES = 200_000, 50_000
 
+_UNSEEN = -2
 _VENUE_DEGREES = 0.02  # a box no larger is as good as a point
 _STEPS = np.linspace(0.1, 0.9, 5)
 _GRID = np.stack(np.meshgrid(_STEPS, _STEPS), axis=-1).reshape(-1, 2)
@@ -32,7 +33,7 @@ class Locator:
     def __init__(self, regions: Regions) -> None:
         self.regions = regions
         self._scope = scope_of(regions)
-        self._profile = lru_cache(REMEMBERED_PROFILES)(self._read_profile)
+        self._profiles: dict[str, int] = {}
         self._tagged = lru_cache(REMEMBERED_PLACES)(self._read_tagged)
 
     def locate(
@@ -55,9 +56,17 @@ class Locator:
 
     def profiles(self, texts: Sequence[str]) -> Ints:
         """The place that each profile string gives."""
-        if max(map(len, texts), default=0) > LONGEST_NAME:
-            texts = [text[:LONGEST_NAME] for text in texts]
-        return np.fromiter(map(self._profile, texts), np.int64, len(texts))
+        known = self._profiles
+        places = np.fromiter(map(known.get, texts, repeat(_UNSEEN)), np.int64, len(texts))
+        if unseen := np.flatnonzero(places == _UNSEEN).tolist():
+            short = [texts[index][:LONGEST_NAME] for index in unseen]
+            read = self._read_profiles(set(short))
+            places[unseen] = [read[text] for text in short]
+            # Forgetting everything at once is far cheaper than tracking use, and the common soon return.
+            if len(known) + len(read) > REMEMBERED_PROFILES:
+                known.clear()
+            known.update(islice(read.items(), REMEMBERED_PROFILES))
+        return places
 
     @cached_property
     def _reader(self) -> PlaceReader:
@@ -74,7 +83,13 @@ class Locator:
                 places[index] = self._tagged(post.place[:LONGEST_NAME], post.place_country, post.place_box)
         return places
 
-    def _read_profile(self, text: str, names_only: bool = False, country: str = "") -> int:
+    def _read_profiles(self, texts: set[str]) -> dict[str, int]:
+        points = {text: point for text in texts if "." in text and (point := typed_point(text))}
+        places = self._scope.of_points(np.array([*points.values()]).reshape(-1, 2)).tolist()
+        named = {text: self._read_name(text) for text in texts if text not in points}
+        return named | dict(zip(points, places, strict=True))
+
+    def _read_name(self, text: str, names_only: bool = False, country: str = "") -> int:
         if not text:
             return UNKNOWN
         place = self._reader.read(text, names_only=names_only, country=country)
@@ -90,14 +105,10 @@ class Locator:
         by_country = self._scope.of_country(country) if country else UNKNOWN
         if by_country != UNKNOWN:
             return by_country
-        named = self._read_profile(name, True, country)
+        named = self._read_name(name, True, country)
         if box is None or not (any(box) and np.all(np.abs(box) <= (180, 90, 180, 90))):
-            return UNKNOWN if country and named == self._scope.elsewhere and self._is_bundled else named
+            return named
         return self._in_box(box, named)
-
-    @property
-    def _is_bundled(self) -> bool:
-        return self.regions.document is None
 
     def _in_box(self, box: Box, named: int) -> int:
         """A box is larger than its place, so the name decides where the box allows more than one answer."""

@@ -6,18 +6,16 @@ mention votes among the places that it may mean. Those that disagree give no ans
 
 import re
 
-import numpy as np
-
 from socioscope.models.gazetteer import ALIAS, CODE, COUNTRY, NAME, SUBDIVISION, TOWN, Entry, load_gazetteer
 from socioscope.models.place_mentions import (
     FAMOUS,
     KNOWN,
-    MOST_CANDIDATES,
     PROMINENT,
     Candidates,
     Mention,
     MentionFinder,
     Name,
+    heaviest,
 )
 from socioscope.models.place_scope import UNKNOWN, Scope
 
@@ -32,7 +30,7 @@ _HOME = re.compile(
     r"|\b(?:born|raised|bred|native|grown|made)\b(?! in\b| and\b| &| n\b)(.+)",
     re.IGNORECASE,
 )
-_DENIAL = re.compile(r"\b(?:not (?:in|from)|no longer in|anywhere but|missing)\b[^,;|/]*", re.IGNORECASE)
+_DENIAL = re.compile(r"\b(?:not|never|no longer) in [^,;|/]*", re.IGNORECASE)
 _WORD_CODES = frozenset(
     [
         "act",
@@ -77,6 +75,14 @@ _MAJORITY = 0.6
 _SUBURB_DEGREES = 0.4
 
 
+def typed_point(text: str) -> tuple[float, float] | None:
+    """The longitude and latitude of "iPhone: 40.76,-73.98" or "40.7° N, 74.0° W"."""
+    if point := _COORDINATES.search(text):
+        latitude, south, longitude, west = point.groups()
+        return float(longitude) * (-1 if west == "W" else 1), float(latitude) * (-1 if south == "S" else 1)
+    return None
+
+
 class PlaceReader:
     """Answers are places of `Bins` (a region, or elsewhere) or UNKNOWN."""
 
@@ -90,14 +96,10 @@ class PlaceReader:
     def read(self, text: str, *, names_only: bool = False, country: str = "") -> int:
         """With `names_only` a name among other words does not count: "Texas Roadhouse" is not Texas."""
         if "." in text or "@" in text:
-            if point := _COORDINATES.search(text):
-                latitude = float(point[1]) * (-1 if point[2] == "S" else 1)
-                longitude = float(point[3]) * (-1 if point[4] == "W" else 1)
-                return int(self._scope.of_points(np.array([[longitude, latitude]]))[0])
             text = _LINKS.sub(",", text)
         if not (country or text.isascii()) and len(flags := set(_FLAGS.findall(text))) == 1:
             country = flags.pop().translate(_FLAG_LETTERS)
-        if text.count(" ") > 1:
+        if " in " in text:
             text = _DENIAL.sub("", text)
         places = self._places(text, names_only)
         if (flagged := self._gazetteer.area.get(country)) is not None:
@@ -115,7 +117,7 @@ class PlaceReader:
         """What each address or believable mention may mean."""
         mentions, shouted = self.finder.find(text), text.isupper()
         places: list[Candidates] = []
-        loose, index = -2, 0  # where the last place ends, if it is a lone mention of a lesser town
+        lesser_town, index = None, 0  # the mention behind the last place, if it was a lone lesser town
         while index < len(mentions):
             mention, name = mentions[index], mentions[index].name
             place, index = self.address(mentions, index)
@@ -125,13 +127,19 @@ class PlaceReader:
                     continue
                 place = name.believable
             weight, best = place[0]
-            if mention.start <= loose + 1 and (best.level <= SUBDIVISION or weight >= FAMOUS):
+            if (
+                lesser_town
+                and lesser_town.adjoins(mention)
+                and (best.level <= SUBDIVISION or weight >= FAMOUS)
+            ):
                 places.pop()  # "Oakwood, Idaho" is in Idaho, though no Oakwood that we know is
             if lone and mention.opener == "," and mention.is_short and not places:
                 # An unknown town's ", LA" is Louisiana.
-                place = [c for c in name.candidates[:1] if c[1].usage == CODE and c[0] >= weight] or place
+                place = (
+                    heaviest([c for c in name.candidates if c[1].usage == CODE and c[0] >= weight]) or place
+                )
             places.append(place)
-            loose = mention.end if lone and best.level > SUBDIVISION and weight < FAMOUS else -2
+            lesser_town = mention if lone and best.level > SUBDIVISION and weight < FAMOUS else None
         return places
 
     def address(self, mentions: list[Mention], index: int) -> tuple[Candidates, int]:
@@ -139,7 +147,7 @@ class PlaceReader:
         fitted: Candidates = []
         while index + 1 < len(mentions):
             this, following = mentions[index], mentions[index + 1]
-            if following.start > this.end + 1 or not _may_follow(this, following):
+            if not (this.adjoins(following) and _may_follow(this, following)):
                 break
             candidates = fitted or this.name.candidates
             narrowed = _inside(candidates, following.name) or self._suburbs(candidates, following.name)
@@ -163,18 +171,20 @@ class PlaceReader:
             east, north = self._gazetteer.position(entry.place)
             return max(abs(east - x), abs(north - y)) < _SUBURB_DEGREES
 
-        return [
-            c for c in candidates if c[1].level == TOWN and c[1].within[:2] == city.within[:2] and near(c[1])
-        ]
+        return heaviest(
+            [
+                c
+                for c in candidates
+                if c[1].level == TOWN and c[1].within[:2] == city.within[:2] and near(c[1])
+            ]
+        )
 
     def agree(self, places: list[Candidates]) -> int:
         """The one answer that the places give. An area around another place adds nothing to it."""
         if len(places) == 1:
             return self._vote(places[0])
         around = {area for (_, best), *_ in places for area in best.within[: best.level]}
-        if self._gazetteer.area["PR"] in around or any(
-            p[0][1].place == self._gazetteer.area["PR"] for p in places
-        ):
+        if any(best.within[COUNTRY] == self._gazetteer.area["PR"] for (_, best), *_ in places):
             around.add(self._gazetteer.area["US"])
         answers = {self._vote(place) for place in places if place[0][1].place not in around}
         return answers.pop() if len(answers) == 1 else UNKNOWN
@@ -207,8 +217,7 @@ def _inside(candidates: Candidates, name: Name) -> Candidates:
         for area in entry.within
         if area in areas and area != entry.place
     ]
-    fitting.sort(reverse=True)
-    return [c for c in fitting[:MOST_CANDIDATES] if c[0] * 20 > fitting[0][0]]
+    return heaviest(fitting)
 
 
 def _may_follow(narrow: Mention, wide: Mention) -> bool:
@@ -218,7 +227,7 @@ def _may_follow(narrow: Mention, wide: Mention) -> bool:
     if wide.written.lower() in _WORD_CODES:
         ends = not wide.following or wide.following.isdigit() or wide.following.upper() in ("US", "USA")
         marked = wide.written.isupper() and not narrow.written.isupper()
-        return marked or (ends and (not narrow.name.is_word or (narrow.name.weight > 0 and not narrow.start)))
+        return marked or (ends and (not narrow.name.is_word or (narrow.name.weight > 0 and narrow.begins)))
     return not (wide.name.is_word and narrow.name.is_word and wide.following)
 
 
@@ -231,9 +240,7 @@ def _is_believed(mention: Mention, shouted: bool) -> bool:
         if usage == CODE and written.lower() not in _WORD_CODES:
             return mention.alone or not mention.following or (written.isupper() and not shouted)
         if mention.alone:
-            return name.weight >= PROMINENT and not (
-                usage == CODE and written.islower() and not mention.start
-            )
+            return name.weight >= PROMINENT and not (usage == CODE and written.islower() and mention.begins)
         return written.isupper() and not shouted and not mention.following
     if name.is_word:
         return mention.alone and usage != ALIAS and name.weight >= PROMINENT

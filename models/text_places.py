@@ -16,6 +16,7 @@ LONGEST_TEXT = 2000  # characters that are read
 _NAME = r"[^\W\d_][\w'’-]*(?:\.(?:\w\.?)+|(?<=\b[SFM]t)\.)?"  # with the dots of "D.C." and "St. Paul"
 _CUED = re.compile(
     r"[ (](?:[Ii]n|IN|near|around|across|throughout|[Ee][nm]|à|di|в|📍) "
+    r"(?:(?:the|downtown|rural|central|(?:north|south|east|west)(?:ern)?) )?"
     rf"(?=#?({_NAME}(?:,? {_NAME}){{0,4}}))"
 )
 _ADDRESS_END = re.compile(r", [A-Z][A-Za-z]+(?: [A-Z][a-z]+)?\b")
@@ -35,8 +36,10 @@ def text_place(reader: PlaceReader, text: str) -> int:
 
 
 def _cued(reader: PlaceReader, phrase: str) -> Candidates:
-    mentions = reader.finder.find(phrase, leading=True)
-    if not mentions:
+    if not reader.finder.may_begin_a_name(phrase.partition(" ")[0]):
+        return []
+    mentions = reader.finder.find(phrase)
+    if not (mentions and mentions[0].begins):
         return []
     mention, name = mentions[0], mentions[0].name
     if len(mentions) > 1 and mentions[1].written[0].isupper() and (address := reader.address(mentions, 0)[0]):

@@ -42,7 +42,14 @@ class Configuration:
             table = tomllib.loads(self.file.read_text("utf-8-sig"))
         except (OSError, ValueError) as error:
             raise UserError(f"{self.file}: {error}") from None
-        return {key.replace("-", "_"): value for key, value in table.items()}
+        values = {key.replace("-", "_"): value for key, value in table.items()}
+        signals = values.get("signals")
+        for signal in signals.values() if isinstance(signals, dict) else ():
+            if isinstance(signal, dict) and isinstance(signal.get("model"), str):
+                signal["model"] = self.file.parent / signal["model"]
+        if isinstance(regions := values.get("regions"), str) and (self.file.parent / regions).is_file():
+            values["regions"] = str(self.file.parent / regions)
+        return values
 
 
 def _read_environment() -> dict[str, Any]:

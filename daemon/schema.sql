@@ -3,23 +3,26 @@
 -- Source positions, model state and other single records.
 CREATE TABLE state (key TEXT PRIMARY KEY, value BLOB NOT NULL);
 
--- Chunks of sorted keys (models/sketch.py). A layer's set is the union of its rows.
-CREATE TABLE sets (window INTEGER NOT NULL, source TEXT NOT NULL, layer TEXT NOT NULL, keys BLOB NOT NULL);
+-- A window's sets of authors (models/tally.py) are the union of its rows. `fresh` rows are not yet in its Counts.
+CREATE TABLE sets (window INTEGER NOT NULL, source TEXT NOT NULL, fresh INTEGER NOT NULL, layers BLOB NOT NULL);
 CREATE INDEX sets_by_window ON sets (window);
+CREATE INDEX fresh_sets ON sets (window) WHERE fresh;
 
--- One matching post for each author, bounded per bin. An erased text is empty.
+-- One matching post for each counted unit, bounded per bin. An erased text is empty.
 CREATE TABLE samples (
-    window INTEGER NOT NULL, signal TEXT NOT NULL, bin INTEGER NOT NULL, author INTEGER NOT NULL,
-    id INTEGER NOT NULL, time REAL NOT NULL, text TEXT NOT NULL, stored REAL NOT NULL,
-    UNIQUE (window, signal, bin, author)
+    window INTEGER NOT NULL, signal TEXT NOT NULL, bin INTEGER NOT NULL, unit INTEGER NOT NULL,
+    author INTEGER NOT NULL, id INTEGER NOT NULL, time REAL NOT NULL, text TEXT NOT NULL, stored REAL NOT NULL,
+    UNIQUE (window, signal, bin, unit)
 );
+CREATE INDEX samples_by_post ON samples (id);
 
 -- Hashes of deleted posts and forgotten authors, so that a replay cannot bring their texts back.
 CREATE TABLE tombstones (hash INTEGER PRIMARY KEY, stored REAL NOT NULL);
 
--- Ready-made counts as they were read.
+-- Ready-made counts as they were read. Of two that differ the larger is kept, as a `conflict`.
 CREATE TABLE given (
     time REAL NOT NULL, signal TEXT NOT NULL, bin INTEGER NOT NULL, count REAL NOT NULL, total REAL,
+    of_authors INTEGER NOT NULL, conflict INTEGER NOT NULL DEFAULT 0,
     PRIMARY KEY (time, signal, bin)
 ) WITHOUT ROWID;
 

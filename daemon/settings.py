@@ -5,22 +5,19 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
-    BaseModel,
     BeforeValidator,
-    ConfigDict,
     Field,
     SecretStr,
-    StringConstraints,
     model_validator,
 )
 
-from socioscope.models.windows import DAY, HOUR, MINUTE, MONTH, WEEK, format_duration, parse_duration
+from socioscope.connectors.access import BlueskySettings, KafkaSettings, MastodonSettings, XSettings
+from socioscope.connectors.source import Field as Column
+from socioscope.connectors.source import ReadOptions
+from socioscope.models.section import Duration, Name, Section, Words
+from socioscope.models.windows import DAY, HOUR, MINUTE, MONTH, WEEK, format_duration
 
 DEFAULT_SIGNAL = "health"
-
-
-def _seconds(value: Any) -> int:
-    return parse_duration(str(value))
 
 
 def _aligned(seconds: int) -> int:
@@ -42,10 +39,6 @@ def _pairs(value: Any) -> Any:
     return table
 
 
-def _words(value: Any) -> Any:
-    return [word.strip() for word in value.split(",") if word.strip()] if isinstance(value, str) else value
-
-
 def _address(text: str) -> str:
     host, _, port = text.rpartition(":")
     if not (host and port.isdecimal() and int(port) < 65536):
@@ -53,18 +46,8 @@ def _address(text: str) -> str:
     return text
 
 
-Duration = Annotated[int, BeforeValidator(_seconds)]
-Words = Annotated[list[str], BeforeValidator(_words)]
-Name = Annotated[str, StringConstraints(pattern=r"^\w[\w-]{0,63}$")]
-Column = Literal["id", "time", "author", "text", "location", "lat", "lon", "place", "lang"]
-
-
-class Section(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, validate_default=True, hide_input_in_errors=True)
-
-
 class SignalSettings(Section):
-    keywords: Words = Field(min_length=1)
+    keywords: Words = []
     exclude: Words = []
     languages: Words = []
     model: Path | None = None
@@ -87,6 +70,7 @@ class Settings(Section):
     )
     lateness: Duration = Field("2m", description="How long a window waits for stragglers.")  # type: ignore[assignment]
     grace: Duration = Field("6h", description="How long a late post still amends counts and maps.")  # type: ignore[assignment]
+    down_after: Duration = Field("1m", description="How long a source may be down before it is an outage.")  # type: ignore[assignment]
     regions: str = Field(
         "us-states", description="us-states, us-counties, countries, admin1:GB or a GeoJSON file."
     )
@@ -119,6 +103,11 @@ class Settings(Section):
         "127.0.0.1:8750", description="Where to serve the page, the API and the metrics."
     )
     token: SecretStr | None = None
+    kafka: KafkaSettings = KafkaSettings()
+    bluesky: BlueskySettings = BlueskySettings()
+    x: XSettings = XSettings()
+    mastodon: MastodonSettings = MastodonSettings()
+    log_level: Literal["debug", "info", "warning", "error"] = Field("info", description="How much to log.")
     keep_texts: Duration = Field("7d", description="How long posts' texts are kept after they are read.")  # type: ignore[assignment]
     keep_results: Duration = Field("400d", description="How far back a live run keeps results.")  # type: ignore[assignment]
 
@@ -128,6 +117,10 @@ class Settings(Section):
             raise ValueError(f"the signal {min(twice)!r} is defined by both watch and signals")
         self.mix_seconds(self.window or HOUR)
         return self
+
+    @property
+    def read_options(self) -> ReadOptions:
+        return ReadOptions(self.column, self.encoding, self.date_order)
 
     def mix_seconds(self, window: int) -> int:
         """The mix window that goes with the window in use."""

@@ -47,19 +47,13 @@ class Store:
                 " FROM pragma_application_id, pragma_user_version"
             ).fetchone()
         except sqlite3.DatabaseError as error:
-            raise self.damaged(str(error)) from error
+            raise damaged(self.path, str(error)) from error
         if application != _APPLICATION_ID:
-            raise self.damaged("it is not a socioscope store")
+            raise damaged(self.path, "it is not a socioscope store")
         if version > FORMAT:
             raise UserError(
                 f"{self.path} has format {version}, and this release reads up to {FORMAT}: upgrade socioscope"
             )
-
-    def damaged(self, cause: str) -> UserError:
-        return UserError(
-            f"{self.path} cannot be read ({cause}). It was left as it is: restore a backup, "
-            "or give --state another folder"
-        )
 
     def __enter__(self) -> Self:
         return self
@@ -120,6 +114,13 @@ class Store:
             (kind.__name__,),
         )
         return [name for (name,) in rows]
+
+
+def damaged(path: Path, cause: str) -> UserError:
+    return UserError(
+        f"{path} cannot be read ({cause}). It was left as it is: restore a backup, or give --state "
+        "another folder"
+    )
 
 
 def _create(path: Path) -> None:

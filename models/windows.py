@@ -3,6 +3,10 @@
 import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from socioscope.models.arrays import Floats, Ints
 
 MINUTE, HOUR, DAY, WEEK = 60, 3600, 86400, 604800
 MONTH = 2629800  # stands for the calendar month: the mean length of one
@@ -20,6 +24,15 @@ def parse_duration(text: str) -> int:
 def format_duration(seconds: int) -> str:
     unit = next(unit for unit, length in _UNITS.items() if seconds % length == 0)
     return f"{seconds // _UNITS[unit]}{unit}" if seconds else "0s"
+
+
+def parse_time(text: str) -> float:
+    """ISO 8601, in UTC unless it says otherwise."""
+    try:
+        time = datetime.fromisoformat(text)
+    except ValueError:
+        raise ValueError(f"{text!r} is not a time such as 2021-04-05 or 2021-04-05T12:00Z") from None
+    return time.replace(tzinfo=time.tzinfo or UTC).timestamp()
 
 
 def format_time(time: float) -> str:
@@ -47,6 +60,10 @@ class Grid:
 
     def floor(self, time: float) -> int:
         return self.start(self.index(time))
+
+    def floors(self, times: "Floats") -> "Ints":
+        """`floor` for an array, in windows of a fixed length."""
+        return ((times - _FIRST_MONDAY) // self.seconds).astype("int64") * self.seconds + _FIRST_MONDAY
 
     def end(self, time: float) -> int:
         return self.start(self.index(time) + 1)

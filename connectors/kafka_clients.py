@@ -48,13 +48,12 @@ def open_consumer(topic: Topic, settings: KafkaSettings, **options: Any) -> tupl
     # kafka-python copies each fetch through several buffers of megabytes, which glibc would map and
     # fault in afresh every time. Once a block this large has been freed, it reuses the heap instead.
     bytes(31 << 20)
-    return _connect(
+    consumer, cluster = _connect(
         KafkaConsumer,
         topic,
         settings,
         enable_auto_commit=False,
         auto_offset_reset="none",
-        allow_auto_create_topics=False,
         isolation_level="read_committed",
         fetch_min_bytes=1 << 16,
         fetch_max_wait_ms=250,
@@ -63,6 +62,9 @@ def open_consumer(topic: Topic, settings: KafkaSettings, **options: Any) -> tupl
         max_poll_interval_ms=3_600_000,
         **options,
     )
+    # A mistyped topic must not be created. The consumer takes this option too, but does not pass it on.
+    cluster.config["allow_auto_create_topics"] = False
+    return consumer, cluster
 
 
 def open_producer(topic: Topic, settings: KafkaSettings, **options: Any) -> Any:

@@ -41,6 +41,7 @@ class TopicReader(RawSource):
         self._topic = topic
         self._settings = settings
         self._shared = shared
+        self._silence = f"the brokers at {','.join(topic.servers)} do not answer"
         self._acknowledged: Mapping[str, int] = {}
         self._committed: Mapping[str, int] = {}
         self._consumer: Any = None
@@ -78,12 +79,17 @@ class TopicReader(RawSource):
 
     def _consume(self, stop: Event) -> Iterator[Delivery]:
         self._ends, self._surveyed, self._answered = {}, 0.0, time.monotonic()
-        self._cluster.add_topic(self._topic.name)
+        described = Event()
+        self._cluster.add_topic(self._topic.name).add_both(lambda _: described.set())
+        if not described.wait(TIMEOUT_MS / 1000):
+            raise Unavailable(self._silence)
         if self._shared:
             self._consumer.subscribe([self._topic.name])
+        due = 0.0
         while not stop.is_set():
-            if time.monotonic() - self._surveyed > _SURVEY_SECONDS:
+            if time.monotonic() >= due:
                 self._survey()
+                due = time.monotonic() + _SURVEY_SECONDS
             fetched = self._poll(stop)
             for partition, records in fetched.items():
                 lane = str(partition.partition)
@@ -116,9 +122,9 @@ class TopicReader(RawSource):
         began = time.monotonic()
         try:
             self._follow_topic()
-            assigned = self._consumer.assignment()
-            self._ends = _by_lane(self._consumer.end_offsets(assigned, TIMEOUT_MS))
-            for partition in assigned:
+            self._ends = _by_lane(self._consumer.end_offsets(self._consumer.assignment(), TIMEOUT_MS))
+            short = [lane for lane, end in self._ends.items() if self._offsets.get(lane, -1) < end]
+            for partition in self._partitions(short):
                 # Transaction markers and compaction move the position without a record.
                 with suppress(errors.NoOffsetForPartitionError, errors.IllegalStateError):
                     if (offset := self._consumer.position(partition, _POLL_MS)) is not None:
@@ -126,7 +132,7 @@ class TopicReader(RawSource):
             self._commit()
             self._down, self._surveyed, self._answered = "", began, time.monotonic()
         except errors.KafkaTimeoutError:
-            self._down = f"the brokers at {','.join(self._topic.servers)} do not answer"
+            self._down = self._silence
             if began - self._answered > _PATIENCE_SECONDS:
                 raise Unavailable(self._down) from None
 

@@ -59,7 +59,8 @@ def _table(name: str) -> dict[str, Any]:
 
 
 def stop_words() -> frozenset[str]:
-    return frozenset(_table("ailment_wordings.toml")["stop"].split())
+    wordings = _table("ailment_wordings.toml")
+    return frozenset([*wordings["stop"].split(), *wordings["fillers"].split()])
 
 
 def _entries(text: str) -> list[str]:
@@ -94,8 +95,10 @@ class Lexicon:
             if part.endswith("*")
             for prefix in plain_words([part])[0][-1:]
         )
+        self._apart = frozenset(wordings["apart"].split())
         self._key = lru_cache(100_000)(self._stem)
         self._stop = frozenset(wordings["stop"].split())
+        self._fillers = frozenset(wordings["fillers"].split())
         self._phrases: dict[tuple[str, ...], str] = {}
         self._pairs: dict[str, dict[str, str]] = {}
         self.aspects: dict[str, int] = {}
@@ -117,7 +120,7 @@ class Lexicon:
     def _stem(self, word: str) -> str:
         if word.startswith(self._prefixes):
             return max(filter(word.startswith, self._prefixes), key=len) + "*"
-        return stem(word)
+        return word + "." if word in self._apart else stem(word)
 
     def _term(self, phrase: Sequence[str]) -> str:
         return self._phrases.setdefault(tuple(map(self._key, phrase)), " ".join(phrase))
@@ -149,8 +152,8 @@ class Lexicon:
         self.weights.setdefault(ailment.name, {})
         lists = (ailment.anchors, ailment.symptoms, ailment.treatments)
         for aspect, entries in enumerate(lists):
-            for entry, phrase in zip(entries, plain_words(entries), strict=True):
-                if not phrase:
+            for entry, words in zip(entries, plain_words(entries), strict=True):
+                if not (phrase := [word for word in words if word not in self._fillers]):
                     raise UserError(f"the ailment {ailment.name!r} lists {entry!r}, which holds no word")
                 term = self._term(phrase)
                 # The user's names outrank ours, and a symptom that we know is shared with our ailments.
@@ -166,6 +169,7 @@ class Lexicon:
         return [self._terms(tokens[:MAX_WORDS_A_POST]) for tokens in plain_words(texts)]
 
     def _terms(self, tokens: list[str]) -> list[str]:
+        tokens = [token for token in tokens if token not in self._fillers]
         keys = tuple(map(self._key, tokens))
         terms: list[str] = []
         loose: list[str] = []  # for each term its key, if it is one word and so may be half of a pair

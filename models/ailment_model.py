@@ -13,7 +13,7 @@ from socioscope.models.ailment_lexicon import ANCHOR, FREE_SLOTS, OTHER, Lexicon
 from socioscope.models.arrays import Bools, Floats, Ints
 from socioscope.models.atam import Corpus
 
-NEW_NAME = 3.0  # the weight of a free slot's word where it looks like the name of something new
+NEW_NAME = 3.5  # the weight of a free slot's word where it looks like the name of something new
 _CLOSE = 0.8  # of the best-cued ailment's weight, which keeps another in the running
 _NATS_PER_WEIGHT = 2.0
 

@@ -196,3 +196,15 @@ def test_a_failed_training_leaves_the_model_at_work(tmp_path, monkeypatch):
     monkeypatch.setattr(retraining, "train_ailments", None)
     windows = run(context_of(tmp_path), range(6))
     assert swaps(windows) == [] and windows[-1].signals["health:flu"].samples
+
+
+def test_modelling_another_signal_starts_afresh(tmp_path):
+    context = context_of(tmp_path)
+    assert swaps(run(context, range(5))) == [4]
+    stage, window = (
+        AilmentStage(context_of(tmp_path, ailment_signal="ill")),
+        closed(context, 5, ["got the flu"]),
+    )
+    window.signals = {"ill": window.signals["health"]}
+    stage.step(window)
+    assert list(window.signals) == ["ill", "ill:flu"] and not stage.model.learned.vocabulary

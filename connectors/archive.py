@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from itertools import pairwise
 from pathlib import Path
 from threading import Event
@@ -20,7 +20,6 @@ from socioscope.models.errors import UserError
 from socioscope.models.records import Batch, Progress
 
 PIECE_BYTES = 32 << 20
-MAX_LEADING_REJECTS = 100_000
 
 _DATA_NAME = re.compile(r".*\.(jsonl?|ndjson|[ct]sv|parquet|xlsx?|ods)(\.(gz|zstd?|bz2|xz))?", re.IGNORECASE)
 _NOT_DATA_NAME = re.compile(
@@ -38,7 +37,6 @@ class Piece:
     name: str
     size: int  # in bytes as stored
     start: int | None = None  # of a range
-    must_be_usable: bool = False  # a file that the user named fails if all its records are rejected
 
     can_wait: ClassVar[bool] = True
     keyword_filtered: ClassVar[bool] = False
@@ -46,25 +44,12 @@ class Piece:
     def read(self, position: Any, stop: Event) -> Iterator[Batch]:
         """The position is the number of records read. The batches' `bytes_read` add up to `size`."""
         content, reported = self._content(), 0
-        held: list[Batch] | None = [] if self.must_be_usable and not position else None
         for batch in content.batches(position or 0):
             used = min(self.size, content.stream.stored_bytes)
             batch.progress, reported = Progress(position=content.records, bytes_read=used - reported), used
-            if held is None:
-                yield batch
-            elif batch.posts or batch.counts or batch.reposts or batch.notices or batch.filtered:
-                yield from [*held, batch]
-                held = None
-            else:
-                held.append(batch)
-                if content.records > MAX_LEADING_REJECTS and batch.rejects:
-                    break
+            yield batch
             if stop.is_set():
                 return
-        if first := next((reject for batch in held or () for reject in batch.rejects), None):
-            raise UserError(
-                f"{self.path} has no usable record. The first: {first.reason}, {first.sample}. {EXPECTED}"
-            )
         if reported < self.size:
             yield Batch(progress=Progress(position=content.records, bytes_read=self.size - reported))
 
@@ -89,19 +74,19 @@ class Piece:
 def find_pieces(paths: Iterable[Path | str], options: ReadOptions) -> list[Piece]:
     """The pieces of these files and of the data files anywhere in these folders, each file once."""
     paths = [Path(path) for path in paths]
-    files: dict[Path, tuple[Path, bool]] = {}
+    files: dict[Path, Path] = {}
     for path in paths:
         if not path.exists():
             raise UserError(f"{path} does not exist")
         for file in _data_files(path, options) if path.is_dir() else [path]:
-            files.setdefault(file.resolve(), (file, file == path))
+            files.setdefault(file.resolve(), file)
     try:
-        pieces = [piece for file, named in files.values() for piece in _pieces(file, options, named)]
+        pieces = [piece for file in files.values() for piece in _pieces(file, options)]
     except OSError as error:
         raise UserError(f"cannot read {error.filename}: {error.strerror}") from error
     if not any(piece.size for piece in pieces):
         raise UserError(f"there is no data in {', '.join(map(str, paths[:5]))}. {EXPECTED}")
-    return [replace(pieces[0], must_be_usable=True)] if len(pieces) == 1 else pieces
+    return pieces
 
 
 def _data_files(folder: Path, options: ReadOptions) -> Iterator[Path]:
@@ -136,7 +121,7 @@ def _recognised(path: Path, options: ReadOptions) -> Content:
     return content
 
 
-def _pieces(path: Path, options: ReadOptions, named: bool) -> Iterator[Piece]:
+def _pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:
     if not path.is_file():
         raise UserError(f"{path} is not a regular file. Give - to read standard input")
     size = path.stat().st_size
@@ -159,7 +144,4 @@ def _pieces(path: Path, options: ReadOptions, named: bool) -> Iterator[Piece]:
                 file.seek(offset)
                 digest.update(file.read(min(1 << 14, end - offset)))
             name = f"file:{path.resolve()}@{start}#{digest.hexdigest()}"
-            if len(ranges) == 1:
-                yield Piece(path, options, name, size, must_be_usable=named)
-            else:
-                yield Piece(path, options, name, end - start, start)
+            yield Piece(path, options, name, end - start, start if len(ranges) > 1 else None)

@@ -12,13 +12,13 @@ from socioscope.connectors.headers import KNOWN_HEADERS, explain_missing, find_f
 from socioscope.connectors.json_splitting import json_layout, split_lines, split_objects
 from socioscope.connectors.rejects import AMBIGUOUS_DATE, CUT_SHORT
 from socioscope.connectors.rows import RowReader, mark_dates_only
-from socioscope.connectors.source import ReadOptions
+from socioscope.connectors.source import NotRecords, ReadOptions
 from socioscope.connectors.streams import Stream, read_chunks
-from socioscope.connectors.tables import BLOCK_ROWS, PARQUET, XLS, ZIP, open_table
+from socioscope.connectors.tables import BINARY_MARKS, BLOCK_ROWS, open_table
 from socioscope.connectors.times import DateOrder, TimeReader
 from socioscope.models.records import Batch, Reject
 
-BATCH_BYTES = 8 << 20
+BATCH_BLOCKS = 16
 PATIENT_LINES = 5  # a live source may send this many lines before one of them has to be a header
 
 
@@ -42,27 +42,25 @@ class Content:
     def start_within_lines(self) -> None:
         """Take the stream as a later part of a file that is known to be plain JSON lines."""
         self.is_plain_lines = True
-        self._blocks = _gather(split_lines(self.stream.whole_lines("utf-8")))
+        self._blocks = split_lines(self.stream.whole_lines("utf-8"))
 
     def recognise(self) -> bool:
         """Find the format, or return False if a live source has not yet shown enough of it."""
         stream, named = self.stream, self._options.encoding
         complete = stream.grow_head()
-        if not complete and (not stream.head or stream.head.startswith((PARQUET, ZIP, XLS))):
+        if not complete and (not stream.head or stream.head.startswith(BINARY_MARKS)):
             return False
         encoding = stream.encoding(named, is_json=True)
         head = stream.head.decode(encoding, "replace").removeprefix("\ufeff")
         lines = head.count("\n") or head.count("\r")
-        layout = None if stream.head.startswith((PARQUET, ZIP, XLS)) else json_layout(head)
+        layout = None if stream.head.startswith(BINARY_MARKS) else json_layout(head)
         if not (complete or lines):
             return False
         if layout == "objects":
-            self._blocks = _gather(split_objects(stream, encoding))
+            self._blocks = split_objects(stream, encoding)
         elif layout == "lines" or (complete and not head.strip()):
             self.is_plain_lines = not stream.compressed and codecs.lookup(encoding).name.startswith("utf-8")
-            self._blocks = _gather(
-                split_lines(stream.whole_lines("utf-8" if self.is_plain_lines else encoding))
-            )
+            self._blocks = split_lines(stream.whole_lines("utf-8" if self.is_plain_lines else encoding))
         else:
             return self._recognise_table(patient=not complete and len(head.split("\n")) <= PATIENT_LINES)
         return True
@@ -94,17 +92,23 @@ class Content:
             yield messages
 
     def _batches(self, skip: int) -> Iterator[Batch]:
-        decoder = Decoder(self._options, self._times)
+        """Each block is decoded while it is in the processor's cache, and several make a batch."""
+        decoder, batch, blocks = Decoder(self._options, self._times), Batch(), 0
         for block in self._read(skip):
+            broken = [item for item in block if type(item) is Reject]
+            records = [item for item in block if type(item) is not Reject] if broken else block
+            batch.rejects += broken
             if self._rows is None:
-                batch = decoder.decode([item for item in block if type(item) is bytes])
+                decoder.decode(records, batch)
             else:
-                batch = Batch()
-                self._rows.read(
-                    (row for row in block if type(row) is not Reject and self._is_data(row)), batch
-                )
+                self._rows.read(filter(self._is_data, records), batch)
                 mark_dates_only(batch).format = f"{self._format} {self._rows.description}"
-            batch.rejects += [item for item in block if type(item) is Reject]
+            blocks += 1
+            held = len(batch.posts) + len(batch.counts) + len(batch.rejects)
+            if not block or blocks == BATCH_BLOCKS or held >= BLOCK_ROWS:
+                yield batch
+                batch, blocks = Batch(), 0
+        if blocks:
             yield batch
 
     def _look_ahead(self) -> DateOrder | None:
@@ -125,7 +129,7 @@ class Content:
         if fault := explain_missing(table.header, columns):
             if patient:
                 return False
-            raise self.stream.refuse(fault)
+            raise NotRecords(f"{self.stream.label} {fault}")
         fields = find_fields(table.header, columns)
         self._rows = RowReader(table.header, fields, self._times, table.decimal_comma)
         self._header, self._format, self._blocks = table.header, table.format, table.blocks(fields.values())
@@ -144,19 +148,3 @@ class Content:
         yield from blocks
         if self.stream.cut_short:
             yield [Reject(CUT_SHORT, f"after {self.stream.stored_bytes:,} bytes")]
-
-
-def _gather(runs: Iterable[list[bytes]]) -> Iterator[list[bytes]]:
-    """Join short runs of messages, since each batch has a fixed cost further on."""
-    block: list[bytes] = []
-    size = 0
-    for run in runs:
-        block += run
-        size += sum(map(len, run))
-        if block and (not run or len(block) >= BLOCK_ROWS or size >= BATCH_BYTES):
-            yield block
-            block, size = [], 0
-        if not run:
-            yield []
-    if block:
-        yield block

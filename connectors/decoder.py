@@ -10,7 +10,6 @@ import msgspec
 from socioscope.connectors import format_bluesky, format_mastodon, format_twitter, format_x
 from socioscope.connectors.format_house import HouseReader
 from socioscope.connectors.rejects import MAX_RECORD_BYTES, NO_TEXT, NOT_JSON, TOO_DEEP, TOO_LARGE, reject
-from socioscope.connectors.rows import mark_dates_only
 from socioscope.connectors.source import ReadOptions
 from socioscope.connectors.times import TimeReader
 from socioscope.models.records import Batch
@@ -28,10 +27,11 @@ _FORMATS: dict[ModuleType, set[str]] = {
         *("data", "meta", "errors", "title", "action", "author_id", "__twarc"),
         *("edit_history_tweet_ids", "edit_history_post_ids"),
     },
-    format_bluesky: {"time_us", "$type"},
+    format_bluesky: {"time_us", "$type", "payload"},
     format_mastodon: {"account", "event"},
 }
-_LISTS = ("statuses", "tweets", "posts", "results", "records", "items", "data")
+_WIRE_KEYS = set[str]().union(*_FORMATS.values())
+_LISTS = {"statuses", "tweets", "posts", "results", "records", "items", "data"}
 
 
 class Decoder:
@@ -40,12 +40,12 @@ class Decoder:
     def __init__(self, options: ReadOptions, times: TimeReader | None = None) -> None:
         self._named = options.columns
         self._house = HouseReader(options.columns, times or TimeReader(options.date_order))
-        self._usual: ModuleType | None = None  # the format of the latest message, which is tried first
-        self._format = ""
+        self._usual: ModuleType | None = None  # tried first, on the bytes
+        self._latest: ModuleType | HouseReader | None = None
 
-    def decode(self, messages: Sequence[bytes]) -> Batch:
+    def decode(self, messages: Sequence[bytes], batch: Batch | None = None) -> Batch:
         """Never raises. A blank message is no record, and a page or a list is one for each post."""
-        batch = Batch()
+        batch = batch or Batch()
         for message in messages:
             if len(message) > MAX_RECORD_BYTES:
                 batch.rejects.append(reject(TOO_LARGE, message))
@@ -59,8 +59,11 @@ class Decoder:
                     self._recognise(message, batch)
                 except RecursionError:
                     batch.rejects.append(reject(TOO_DEEP, message))
-        batch.format = self._format
-        return batch if self._usual else mark_dates_only(self._house.finish(batch))
+        if isinstance(self._latest, HouseReader):
+            self._latest.finish(batch)
+        elif self._latest:
+            batch.format = self._latest.NAME
+        return batch
 
     def _recognise(self, message: bytes, batch: Batch) -> None:
         try:
@@ -88,14 +91,11 @@ class Decoder:
 
     def _read(self, record: Any, message: bytes, batch: Batch) -> None:
         if isinstance(record, dict):
-            if not (self._named and self._house.has_named_paths(record)) and self._read_wire(
-                record, message, batch
-            ):
+            if not _WIRE_KEYS.isdisjoint(record) and self._read_wire(record, message, batch):
                 return
-            if not (listed := _listed_records(record)):
-                self._usual = None if self._house.read(record, batch) else self._usual
-                if self._house.latest and not self._usual:
-                    self._format = f"JSON {self._house.latest.description}"
+            if _LISTS.isdisjoint(record) or not (listed := _listed_records(record)):
+                if self._house.read(record, batch):
+                    self._usual, self._latest = None, self._house
                 return
             record = listed
         for item in record if isinstance(record, list) else [record]:
@@ -105,10 +105,12 @@ class Decoder:
                 batch.rejects.append(reject(NO_TEXT, item))
 
     def _read_wire(self, record: dict[str, Any], message: bytes, batch: Batch) -> bool:
+        if self._named and self._house.has_named_paths(record):
+            return False
         for wire, keys in _FORMATS.items():
             try:
                 if not keys.isdisjoint(record) and wire.read(message, batch):
-                    self._usual, self._format = None if self._named else wire, wire.NAME
+                    self._usual, self._latest = None if self._named else wire, wire
                     return True
             except ValueError:
                 continue
@@ -117,7 +119,7 @@ class Decoder:
 
 def _listed_records(record: dict[str, Any]) -> list[Any]:
     """The records inside a wrapper such as a search response's {"statuses": [...]}."""
-    for key in _LISTS:
+    for key in sorted(_LISTS):
         if (
             type(items := record.get(key)) is list
             and items

@@ -4,6 +4,7 @@ import csv
 import io
 from collections.abc import Iterable, Iterator
 from itertools import islice
+from typing import Any
 
 from socioscope.connectors.rejects import BROKEN_ROW, MAX_RECORD_BYTES, TOO_LARGE, reject
 from socioscope.connectors.streams import Stream
@@ -17,7 +18,10 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
 
 
 def text_lines(data: bytes) -> list[str]:
-    return io.StringIO(data.decode(errors="replace"), newline=None).readlines()
+    if b"\r" in data:
+        data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    # Decoded one by one, most lines stay ASCII, which is the fastest to split.
+    return [line.decode(errors="replace") for line in io.BytesIO(data)]
 
 
 def first_rows(lines: Iterable[str], delimiter: str, limit: int) -> Iterator[tuple[list[str], int]]:
@@ -79,11 +83,10 @@ def _split(
 def _mend(line: str, delimiter: str, width: int) -> list[str] | Reject:
     """Read alone a line whose quotes are stray, unescaped or escaped with backslashes."""
     line = line.rstrip("\n")
-    for quoting, escape in ((csv.QUOTE_MINIMAL, "\\"), (csv.QUOTE_MINIMAL, None), (csv.QUOTE_NONE, None)):
-        if escape and '\\"' not in line:
-            continue
+    escaped: list[dict[str, Any]] = [{"escapechar": "\\"}] if '\\"' in line else []
+    for dialect in (*escaped, {}, {"quoting": csv.QUOTE_NONE}):
         try:
-            row = next(csv.reader([line], delimiter=delimiter, quoting=quoting, escapechar=escape))
+            row = next(csv.reader([line], delimiter=delimiter, **dialect))
         except csv.Error:
             return reject(TOO_LARGE, line[:200].encode())
         if len(row) == width:

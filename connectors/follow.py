@@ -4,6 +4,7 @@ import os
 import select
 import time
 import zlib
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -14,8 +15,10 @@ import msgspec
 import structlog
 
 from socioscope.connectors.content import Content
+from socioscope.connectors.json_splitting import is_record
 from socioscope.connectors.source import ReadOptions
 from socioscope.connectors.streams import CHUNK_BYTES
+from socioscope.connectors.tables import BINARY_MARKS
 from socioscope.models.errors import UserError
 from socioscope.models.records import Batch, Progress
 
@@ -37,7 +40,7 @@ class _TruncatedError(Exception):
     """What was read from a file is no longer in it."""
 
 
-class _Live:
+class _Live(ABC):
     keyword_filtered = False
 
     def read(self, position: Any, stop: Event) -> Iterator[Batch]:
@@ -49,8 +52,9 @@ class _Live:
         for messages, progress in self._follow(position, stop, Content.messages):
             yield messages or [], progress
 
+    @abstractmethod
     def _follow(self, position: Any, stop: Event, reading: Reading[T]) -> Iterator[tuple[T | None, Progress]]:
-        raise NotImplementedError
+        """What `reading` makes of the content, or None where there is only progress to report."""
 
 
 class StandardInput(_Live):
@@ -151,6 +155,8 @@ class _Tail:
 
     def read(self, options: ReadOptions, reading: Reading[T]) -> Iterator[tuple[T | None, _Position]]:
         path, start = Path(str(self._file.name)), self._start
+        if os.pread(self._file.fileno(), 4, 0) in BINARY_MARKS:
+            raise UserError(f"{path} cannot be followed as it grows: read it with socioscope replay")
         content = Content(self._chunks(), str(path), options, path)
         if start.offset:
             content.start_within_lines()
@@ -172,12 +178,20 @@ class _Tail:
                 return
             if end := chunk.rfind(b"\n") + 1 or chunk.rfind(b"\r") + 1:
                 self._line_end = self._size + end
+            elif not chunk and self._ends_in_whole_record():
+                self._line_end = self._size
+                yield b"\n"
             self._size += len(chunk)
             self._check, self.idle = _check(self._file, self._size), not chunk
             yield chunk
             if not chunk:
                 self.idle = False
                 self._stop.wait(POLL_SECONDS)
+
+    def _ends_in_whole_record(self) -> bool:
+        """A JSON object that closes cannot be half-written, so it need not wait for its line end."""
+        length = min(self._size - self._line_end, CHUNK_BYTES)
+        return is_record(os.pread(self._file.fileno(), length, self._line_end).decode(errors="replace"))
 
     def _is_superseded(self) -> bool:
         """A writer may keep to the renamed file for a while, so the new one counts once it has content."""

@@ -6,7 +6,7 @@ from typing import Any
 
 from socioscope.connectors.headers import find_fields, header_key, is_usable
 from socioscope.connectors.rejects import NO_TEXT, NO_TIME, reject
-from socioscope.connectors.rows import RowReader
+from socioscope.connectors.rows import RowReader, mark_dates_only
 from socioscope.connectors.source import Field
 from socioscope.connectors.times import TimeReader
 from socioscope.connectors.values import cell_text
@@ -23,7 +23,7 @@ class HouseReader:
         self._times = times
         self._reader = lru_cache(maxsize=256)(self._new_reader)
         self._located = False  # in any record so far, since empty keys are often left out
-        self.latest: RowReader | None = None
+        self._latest: RowReader | None = None
 
     def has_named_paths(self, record: dict[str, Any]) -> bool:
         keys = set(map(header_key, flatten(record, self._named)))
@@ -37,16 +37,17 @@ class HouseReader:
         if reader is None or row[text_column] is None:
             batch.rejects.append(reject(NO_TIME if reader is None and text_column >= 0 else NO_TEXT, record))
             return False
-        self.latest = reader
+        self._latest = reader
         self._located |= reader.located
         reader.read([[cell if type(cell) is str else cell_text(cell) for cell in row]], batch)
         return True
 
-    def finish(self, batch: Batch) -> Batch:
-        if self._located:
-            for post in batch.posts:
-                post.has_location_fields = True
-        return batch
+    def finish(self, batch: Batch) -> None:
+        if self._latest:
+            batch.format = f"JSON {self._latest.description}"
+        for post in batch.posts if self._located else ():
+            post.has_location_fields = True
+        mark_dates_only(batch)
 
     def _new_reader(self, paths: tuple[str, ...]) -> tuple[RowReader | None, int]:
         """The reader of records with these keys, if there is one, and the column of their text."""
@@ -62,6 +63,8 @@ class HouseReader:
 
 def flatten(record: dict[str, Any], named: Mapping[Field, str]) -> dict[str, Any]:
     """The record's values by dotted path. A list is one value, unless a named path leads into it."""
+    if not named and len(record) < MAX_KEYS and dict not in map(type, record.values()):
+        return record
     cells: dict[str, Any] = {}
 
     def visit(items: Any, prefix: str, depth: int) -> None:

@@ -6,7 +6,7 @@ from msgspec import Struct, json
 
 from socioscope.connectors.rejects import add_post
 from socioscope.connectors.times import parse_time
-from socioscope.connectors.values import language, unescape
+from socioscope.connectors.values import Skipped, language, unescape
 from socioscope.models.records import Batch, Post
 
 NAME = "Mastodon"
@@ -21,10 +21,6 @@ class _Account(Struct, gc=False):
     url: str | None = None
 
 
-class _Skipped(Struct, gc=False):
-    """An object whose presence is all that matters."""
-
-
 class _Status(Struct, gc=False):
     id: str | int = ""
     created_at: str = ""
@@ -32,7 +28,7 @@ class _Status(Struct, gc=False):
     spoiler_text: str | None = None
     language: str | None = None
     visibility: str = "public"
-    reblog: _Skipped | None = None
+    reblog: Skipped | None = None
     account: _Account | None = None
 
 

@@ -4,12 +4,12 @@ from msgspec import Raw, Struct, json
 
 from socioscope.connectors.rejects import add_post
 from socioscope.connectors.times import parse_time
-from socioscope.connectors.values import box, language, point, unescape
+from socioscope.connectors.values import Skipped, box, language, point, unescape
 from socioscope.models.records import Batch, Post
 
 NAME = "Twitter v1.1"
 NOTICES = frozenset(
-    {"limit", "scrub_geo", "user_withheld", "disconnect", "warning", "friends", "errors", "info", "error"}
+    {"limit", "scrub_geo", "user_withheld", "disconnect", "warning", "friends", "info", "error"}
 )
 
 
@@ -51,10 +51,6 @@ class _Delete(Struct, gc=False):
     status: _Removed | None = None
 
 
-class _Skipped(Struct, gc=False):
-    """An object whose presence is all that matters."""
-
-
 class _Message(Struct, gc=False):
     created_at: str = ""
     id_str: str = ""
@@ -63,7 +59,7 @@ class _Message(Struct, gc=False):
     geo: _Point | None = None
     coordinates: _Point | None = None
     place: _Place | None = None
-    retweeted_status: _Skipped | None = None
+    retweeted_status: Skipped | None = None
     extended_tweet: _Extended | None = None
     lang: str | None = None
     full_text: str | None = None

@@ -7,14 +7,10 @@ from msgspec import Struct, field, json
 
 from socioscope.connectors.rejects import NO_TEXT, NO_TIME, add_post, reject
 from socioscope.connectors.times import parse_time, snowflake_time
-from socioscope.connectors.values import box, language, point, unescape
+from socioscope.connectors.values import Skipped, box, language, point, unescape
 from socioscope.models.records import Batch, Post
 
 NAME = "X v2"
-
-
-class _Skipped(Struct, gc=False):
-    """An object whose presence is all that matters."""
 
 
 class _User(Struct, gc=False):
@@ -72,12 +68,12 @@ class _Post(Struct, gc=False):
     delete: _Compliance | None = None
     drop: _Compliance | None = None
     withheld: _Compliance | None = None
-    undrop: _Skipped | None = None
-    tweet_edit: _Skipped | None = None
-    scrub_geo: _Skipped | None = None
-    user_delete: _Skipped | None = None
-    user_protect: _Skipped | None = None
-    user_suspend: _Skipped | None = None
+    undrop: Skipped | None = None
+    tweet_edit: Skipped | None = None
+    scrub_geo: Skipped | None = None
+    user_delete: Skipped | None = None
+    user_protect: Skipped | None = None
+    user_suspend: Skipped | None = None
 
 
 class _Includes(Struct, gc=False):
@@ -93,9 +89,9 @@ class _Message(_Post, gc=False):
     data: _Post | list[_Post] | None = None
     includes: _Includes | None = None
     meta: _Meta | None = None
-    errors: list[_Skipped] | None = None
-    twarc: _Skipped | None = field(default=None, name="__twarc")
-    matching_rules: list[_Skipped] | None = None
+    errors: list[Skipped] | None = None
+    twarc: Skipped | None = field(default=None, name="__twarc")
+    matching_rules: list[Skipped] | None = None
     action: str = ""
     reason: str = ""
     title: str = ""

@@ -12,7 +12,7 @@ from socioscope.connectors.rejects import MAX_RECORD_BYTES
 from socioscope.connectors.streams import Stream
 
 _OPENING = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}])')
-_RECORD_LINE = re.compile(r'(?:^|\r)(?:data: ?)?(\{ ?"[^\r\n]*\})[ \t]*(?=\r|$)', re.MULTILINE)
+_LINES_TRIED = 200
 
 
 def json_layout(head: str) -> Literal["lines", "objects"] | None:
@@ -20,7 +20,8 @@ def json_layout(head: str) -> Literal["lines", "objects"] | None:
     opening = _OPENING.match(head)
     if opening and opening[1].startswith("["):
         return "objects"
-    if any(_is_json(line[1]) for line in _RECORD_LINE.finditer(head)):
+    lines = head.split("\n" if "\n" in head else "\r", _LINES_TRIED)[:_LINES_TRIED]
+    if any(is_record(line.removeprefix("data:").removeprefix(" ")) for line in lines):
         return "lines"
     if not opening:
         return None
@@ -72,7 +73,9 @@ def _object_spans(data: bytes) -> Iterator[tuple[int, int]]:
     return zip(starts.tolist(), ends.tolist(), strict=False)
 
 
-def _is_json(line: str) -> bool:
+def is_record(line: str) -> bool:
+    if not line.startswith(('{"', '{ "')):
+        return False
     try:
         msgspec.json.decode(line)
     except (ValueError, RecursionError):

@@ -114,7 +114,7 @@ class RowReader:
     def _read_post(self, cells: Sequence[str], batch: Batch) -> None:
         (first_id, post_id, time, clock, author, handle, long_text, text, location, lat, lon, lon_lat,
          lat_lon, place, city, state, country, outline, lang, repost, post_type) = [
-            "" if (cell := raw and raw.strip()) in MISSING else cell for raw in cells
+            raw and ("" if (cell := raw.strip()) in MISSING else cell) for raw in cells
         ]  # fmt: skip
         text = long_text or text
         if repost not in _FALSE or text.startswith("RT @") or (post_type and _REPOST_TYPE.search(post_type)):
@@ -153,7 +153,7 @@ class RowReader:
             signal = "count" if signal in MISSING else signal
             region = "" if region in MISSING and region != "NA" else region  # NA may be Namibia
             kind = kind.lower() if kind.lower() in ("gps", "profile", "text", "none") else ""
-            batch.counts.append(Count(start, value, out_of, signal, "" if kind == "none" else region, kind))
+            batch.counts.append(Count(start, value, out_of, signal, region, kind))
 
     def _quantity(self, cell: str) -> float | None:
         """A count, in which a mark before exactly three digits groups thousands."""

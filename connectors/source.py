@@ -5,9 +5,28 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Literal, Protocol
 
+from socioscope.models.errors import UserError
 from socioscope.models.records import Batch
 
-Field = Literal["id", "time", "author", "text", "location", "lat", "lon", "place", "lang"]
+Field = Literal[
+    "id",
+    "time",
+    "author",
+    "text",
+    "location",
+    "lat",
+    "lon",
+    "place",
+    "lang",
+    "count",
+    "total",
+    "signal",
+    "region",
+]
+
+
+class NotRecords(UserError):
+    """A file that is plainly neither posts nor counts, which a reader of its folder may pass over."""
 
 
 @dataclass(frozen=True)

@@ -1,27 +1,32 @@
 """The header and rows of a table as people save it: CSV in any dialect, Parquet or a spreadsheet."""
 
 import io
+import re
 import zipfile
+import zlib
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice, repeat
+from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import IO, Any
 
 from socioscope.connectors.delimited import DELIMITERS, first_rows, split_rows, text_lines
 from socioscope.connectors.headers import header_key
 from socioscope.connectors.rejects import CUT_SHORT
+from socioscope.connectors.source import NotRecords
 from socioscope.connectors.streams import FREE_EXPANSION_BYTES, MAX_EXPANSION, Stream, read_chunks
 from socioscope.connectors.values import cell_text
-from socioscope.models.errors import UserError
 from socioscope.models.records import Reject
 
 BLOCK_ROWS = 2_000
 HEADER_ROWS = 30  # the header is among the first so many rows that are not empty
 MAX_COLUMNS = 2_000
 MAX_WHOLE_BYTES = 1 << 30  # of what must be held whole: a workbook, or Parquet that is piped or compressed
-PARQUET, ZIP, XLS = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+BINARY_MARKS = _PARQUET, _ZIP, _XLS = b"PAR1", b"PK\x03\x04", b"\xd0\xcf\x11\xe0"
+MAX_WORKBOOK_CELLS = 50_000_000
+_CONVINCING_HEADERS = 4
+_FILLED_CELL = re.compile(rb'<c r="([A-Z]{1,3})(\d{1,9})"[^<>/]*>')
 
 Block = Sequence[Sequence[str] | Reject]
 
@@ -67,10 +72,10 @@ def read_table(path: Path, *, expected: Iterable[str] = (), encoding: str | None
 
 def open_table(stream: Stream, path: Path | None, known: Collection[str], encoding: str | None) -> Table:
     """The table whose head has been read. `path` is where it can be read out of order, if anywhere."""
-    if stream.head.startswith(PARQUET):
-        table = _parquet(stream, _whole(stream, path))
-    elif stream.head.startswith((ZIP, XLS)):
-        table = _workbook(stream, _whole(stream, None), known)
+    if stream.head.startswith(_PARQUET):
+        table = _parquet(stream, path if path and not stream.compressed else _whole(stream))
+    elif stream.head.startswith((_ZIP, _XLS)):
+        table = _workbook(stream, _whole(stream), known)
     else:
         table = _delimited(stream, known, stream.encoding(encoding, is_json=False))
     if len(table.header) > MAX_COLUMNS:
@@ -104,12 +109,16 @@ def _delimited(stream: Stream, known: Collection[str], encoding: str) -> Table:
     if not stream.ended and len(lines) > 1:
         lines = [line for line in lines if line.endswith("\n")]
     if "\0" in "".join(lines[:1]):
-        raise stream.refuse("is not text. Expected JSON, CSV, Parquet or xlsx, plain or compressed")
+        raise NotRecords(
+            f"{stream.label} is not text. Expected JSON, CSV, Parquet or xlsx, plain or compressed"
+        )
     readings = []
     for delimiter in DELIMITERS:
         if rows := list(first_rows(lines, delimiter, HEADER_ROWS)):
             score, index = _find_header([row for row, _ in rows], known)
             readings.append((score, delimiter, *rows[index]))
+            if score[0] >= _CONVINCING_HEADERS:
+                break
     _, delimiter, header, end = max(readings, key=lambda reading: reading[0], default=((), ",", [], 0))
     header = [name.strip() for name in header]
     return Table(
@@ -121,9 +130,7 @@ def _delimited(stream: Stream, known: Collection[str], encoding: str) -> Table:
     )
 
 
-def _whole(stream: Stream, path: Path | None) -> Path | IO[bytes]:
-    if path and not stream.compressed:
-        return path
+def _whole(stream: Stream) -> IO[bytes]:
     content = io.BytesIO()
     for chunk in stream.chunks():
         if content.write(chunk) and content.tell() > MAX_WHOLE_BYTES:
@@ -149,7 +156,8 @@ def _parquet(stream: Stream, source: Path | IO[bytes]) -> Table:
         return list(column.cast(pa.large_string()).fill_null("").to_pylist())
 
     def blocks(wanted: Collection[int]) -> Iterator[Block]:
-        names, size = {header[index] for index in wanted}, 0 if source is not path else path.stat().st_size
+        names = {header[index] for index in wanted}
+        size = source.stat().st_size if isinstance(source, Path) else 0
         needed = [top for top in file.schema_arrow.names if any(f"{n}.".startswith(f"{top}.") for n in names)]
         done = 0
         try:
@@ -161,7 +169,6 @@ def _parquet(stream: Stream, source: Path | IO[bytes]) -> Table:
         except (pa.ArrowException, OSError, KeyError, ValueError):
             yield [Reject(CUT_SHORT, f"after row {done:,} of {file.metadata.num_rows:,}")]
 
-    path = source if isinstance(source, Path) else Path()
     try:
         file = parquet.ParquetFile(source)
         header = list(flat(file.schema_arrow.empty_table()).column_names)
@@ -170,16 +177,17 @@ def _parquet(stream: Stream, source: Path | IO[bytes]) -> Table:
     return Table(stream, "Parquet", header, blocks)
 
 
-def _workbook(stream: Stream, content: Path | IO[bytes], known: Collection[str]) -> Table:
+def _workbook(stream: Stream, content: IO[bytes], known: Collection[str]) -> Table:
     """The sheet whose header is the most familiar, with any others that have the same header."""
     from python_calamine import CalamineError, CalamineWorkbook
 
     try:
-        if stream.head.startswith(ZIP):
-            _check_expansion(stream, zipfile.ZipFile(content))
-        book = CalamineWorkbook.from_object(content)
+        if stream.head.startswith(_ZIP):
+            _check_size(stream, zipfile.ZipFile(content))
+        content.seek(0)
+        book = CalamineWorkbook.from_filelike(content)
         sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
-    except (CalamineError, zipfile.BadZipFile) as error:
+    except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise stream.refuse("is not a readable workbook. If it is a zip archive, unpack it first") from error
     found = []
     for sheet in filter(lambda sheet: sheet.height, sheets):
@@ -187,21 +195,28 @@ def _workbook(stream: Stream, content: Path | IO[bytes], known: Collection[str])
         rows = (row for row in texts if any(map(str.strip, row)))
         if first := list(islice(rows, HEADER_ROWS)):
             score, index = _find_header(first, known)
-            found.append((score[0], [name.strip() for name in first[index][:-1]], first[index + 1 :], rows))
+            found.append(
+                (score[0], [name.strip() for name in first[index][:-1]], chain(first[index + 1 :], rows))
+            )
     header = max(found, key=lambda sheet: sheet[0])[1] if found else []
-
-    def blocks(_: Collection[int]) -> Iterator[Block]:
-        for _score, names, first, rows in found:
-            if names == header:
-                yield first + list(islice(rows, BLOCK_ROWS))
-                yield from iter(lambda rows=rows: list(islice(rows, BLOCK_ROWS)), [])  # type: ignore[misc]
-
-    return Table(stream, "spreadsheet", header, blocks)
+    body = chain.from_iterable(rest for _, names, rest in found if names == header)
+    return Table(stream, "spreadsheet", header, lambda _: iter(lambda: list(islice(body, BLOCK_ROWS)), []))
 
 
-def _check_expansion(stream: Stream, archive: zipfile.ZipFile) -> None:
+def _check_size(stream: Stream, archive: zipfile.ZipFile) -> None:
+    """A sheet is held as a full grid, so one value in a far corner could take all the memory."""
     expanded = sum(member.file_size for member in archive.infolist())
     if expanded > min(MAX_WHOLE_BYTES, max(FREE_EXPANSION_BYTES, MAX_EXPANSION * stream.stored_bytes)):
-        raise UserError(
-            f"{stream.label} expands to {expanded >> 20:,} MB, too much for a workbook: save it as CSV"
+        raise stream.refuse(f"expands to {expanded >> 20:,} MB, too much for a workbook: save it as CSV")
+    cells = 0
+    for name in filter(lambda name: name.startswith("xl/worksheets/"), archive.namelist()):
+        last_row, columns = 0, set()
+        for cell in _FILLED_CELL.finditer(archive.read(name)):
+            columns.add(cell[1])
+            last_row = max(last_row, int(cell[2]))
+        widths = (sum((letter - 64) * 26**n for n, letter in enumerate(column[::-1])) for column in columns)
+        cells += last_row * max(widths, default=0)
+    if cells > MAX_WORKBOOK_CELLS:
+        raise stream.refuse(
+            f"spans {cells:,} cells, over the limit of {MAX_WORKBOOK_CELLS:,}: save it as CSV"
         )

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any
 
+from msgspec import Struct
+
 Point = tuple[float, float]
 Box = tuple[float, float, float, float]
 
@@ -18,8 +20,13 @@ _ENTITY = re.compile(r"&#?\w{1,10};")
 _GUARDED_ID = re.compile(r"""(?:x|'|="|ID:\s*)?(\d{3,})"?|(\d{1,15})[.,]0+""")
 _MANGLED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d+|\d{16,}[.,]0+|\d{6,}0{10}")
 _NUMBERS = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
+_DECIMAL_COMMAS = re.compile(r"\d,\d{1,20},?[ ;|]|[ ;|]-?\d{1,3},\d")
 _NO_LANGUAGE = frozenset({"und", "zxx", "qam", "qct", "qht", "qme", "qst", "art"})
 _RENAMED_LANGUAGES = {"in": "id", "iw": "he", "english": "en", "eng": "en"}
+
+
+class Skipped(Struct, gc=False):
+    """A JSON object whose presence is all that matters, so that its body is never built."""
 
 
 def unescape(text: str) -> str:
@@ -47,9 +54,9 @@ def identifier(cell: str) -> str:
 
 def numbers(cell: str) -> list[float]:
     """The numbers in `-97.7,30.2`, `[-97.7, 30.2]`, `POINT (-97.7 30.2)` or `-97,7 30,2`."""
-    if "." not in cell:
-        cell = re.sub(r"(?<=\d),(?=\d)", ".", cell) if re.search(r"\d[\s;,|]+-?\d+,\d", cell) else cell
-    return [float(number) for number in _NUMBERS.findall(cell)]
+    if "." not in cell and _DECIMAL_COMMAS.search(cell):
+        cell = re.sub(r"(?<=\d),(?=\d)", ".", cell)
+    return list(map(float, _NUMBERS.findall(cell)))
 
 
 def point(pair: Sequence[float] | None) -> Point | None:

@@ -1,7 +1,6 @@
-"""Tables written a row at a time, as CSV, JSON lines, Parquet or GeoJSON."""
+"""Tables written as their rows come, in CSV, JSON lines, Parquet or GeoJSON."""
 
 import csv
-import io
 import math
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from itertools import chain, islice
@@ -10,60 +9,68 @@ from typing import IO, Any, Literal
 import msgspec
 
 Format = Literal["csv", "jsonl", "parquet", "geojson"]
-Rows = Iterable[Sequence[Any]]
+Chunks = Iterator[list[Sequence[Any]]]
 
-PARQUET_GROUP_ROWS = 50_000
+CHUNK_ROWS = 50_000
 _FORMULA_MARKS = ("=", "+", "-", "@", "＝", "＋", "－", "＠")
 
 
 def write_table(
-    columns: Sequence[str] | Mapping[str, type],
-    rows: Rows,
+    columns: Mapping[str, type],
+    rows: Iterable[Sequence[Any]],
     format: Format,
     stream: IO[bytes],
     geometries: Mapping[str, Any] | None = None,
 ) -> None:
-    """Write rows of text, numbers and None, leaving the stream open. NaN and infinity are written as missing.
+    """Write the rows and leave the stream open.
 
-    `columns` may give each column's type (str, int, float or bool), which Parquet otherwise takes from
-    the first rows. A GeoJSON feature's geometry is that of the row's `region` or `regions`, by code.
+    A column's type is str, int or float, and its cells are plain values of that type. None, NaN and
+    infinity are written as missing. A feature's geometry is that of its `region` or `regions`, by code.
     """
-    names, plain = list(columns), ([_plain(cell) for cell in row] for row in rows)
+    remaining = iter(rows)
+    chunks: Chunks = iter(lambda: list(islice(remaining, CHUNK_ROWS)), [])
+    records = ([dict(zip(columns, row, strict=True)) for row in chunk] for chunk in chunks)
     if format == "csv":
-        _write_csv(names, plain, stream)
+        _write_csv(columns, chunks, stream)
     elif format == "parquet":
-        _write_parquet(names, columns if isinstance(columns, Mapping) else {}, plain, stream)
+        _write_parquet(columns, chunks, stream)
+    elif format == "jsonl":
+        stream.writelines(map(msgspec.json.Encoder().encode_lines, records))
     else:
-        records = (dict(zip(names, row, strict=True)) for row in plain)
-        if format == "jsonl":
-            stream.writelines(msgspec.json.encode(record) + b"\n" for record in records)
-        else:
-            _write_geojson(records, geometries or {}, stream)
+        _write_geojson(chain.from_iterable(records), geometries or {}, stream)
     stream.flush()
 
 
-def _plain(cell: Any) -> Any:
-    if hasattr(cell, "dtype"):
-        # Through its text, a float32 keeps its short form: 0.1, not 0.10000000149.
-        cell = float(str(cell)) if cell.dtype.kind == "f" else cell.item()
-    return None if isinstance(cell, float) and not math.isfinite(cell) else cell
+def _finite(cells: Sequence[float | None]) -> Sequence[float | None]:
+    if math.isfinite(sum(filter(None, cells))):
+        return cells
+    return [cell if cell is None or math.isfinite(cell) else None for cell in cells]
 
 
-def _inert(cell: Any) -> Any:
-    is_formula = isinstance(cell, str) and (
-        cell.lstrip().startswith(_FORMULA_MARKS) or cell[:1] in ("\t", "\r")
-    )
-    return f"'{cell}" if is_formula else cell
+def _inert(cells: Sequence[str | None]) -> Sequence[str | None]:
+    """A spreadsheet shows a cell that starts with an apostrophe as the text that it is."""
+    formulas = {
+        cell
+        for cell in set(cells)
+        if cell and (cell[0] in "\t\r" or cell.lstrip().startswith(_FORMULA_MARKS))
+    }
+    return [f"'{cell}" if cell in formulas else cell for cell in cells] if formulas else cells
 
 
-def _write_csv(names: list[str], rows: Rows, stream: IO[bytes]) -> None:
-    line = io.StringIO()
-    writer = csv.writer(line)  # with its default \r\n, it quotes cells that hold either character
-    for row in chain([names], rows):
-        line.seek(0)
-        line.truncate()
-        writer.writerow(map(_inert, row))
-        stream.write(line.getvalue()[:-2].encode(errors="replace") + b"\n")
+class _Lines(list[str]):
+    write = list.append
+
+
+def _write_csv(columns: Mapping[str, type], chunks: Chunks, stream: IO[bytes]) -> None:
+    def write(rows: Iterable[Iterable[Any]]) -> None:
+        # The writer quotes a cell's \r and \n only while both are in its own line end.
+        csv.writer(lines := _Lines()).writerows(rows)
+        stream.write("".join([f"{line[:-2]}\n" for line in lines]).encode(errors="replace"))
+
+    write([_inert(list(columns))])
+    for chunk in chunks:
+        typed = zip(columns.values(), zip(*chunk, strict=True), strict=True)
+        write(zip(*(_inert(cells) if kind is str else _finite(cells) for kind, cells in typed), strict=True))
 
 
 def _write_geojson(
@@ -81,26 +88,15 @@ def _write_geojson(
     stream.write(b"\n]}\n")
 
 
-def _write_parquet(
-    names: list[str], types: Mapping[str, type], rows: Iterator[list[Any]], stream: IO[bytes]
-) -> None:
+def _write_parquet(columns: Mapping[str, type], chunks: Chunks, stream: IO[bytes]) -> None:
     import pyarrow as pa
     from pyarrow import parquet
 
-    def kind(index: int) -> type:
-        """Undeclared numbers are floats, since a later row may hold a fraction."""
-        seen = next((type(row[index]) for row in group if row[index] is not None), str)
-        return types.get(names[index], float if seen is int else seen)
-
-    def array(index: int) -> Any:
-        cells = [None if row[index] is None else kinds[index](row[index]) for row in group]
-        return pa.array(cells, schema.types[index])
-
-    group = list(islice(rows, PARQUET_GROUP_ROWS))
-    kinds = [kind(index) for index in range(len(names))]
-    arrow = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
-    schema = pa.schema([(name, arrow[kind]) for name, kind in zip(names, kinds, strict=True)])
+    types = {str: pa.string(), int: pa.int64(), float: pa.float64()}
+    schema = pa.schema([(name, types[kind]) for name, kind in columns.items()])
     with parquet.ParquetWriter(stream, schema) as writer:
-        while group:
-            writer.write_table(pa.table([array(index) for index in range(len(names))], schema=schema))
-            group = list(islice(rows, PARQUET_GROUP_ROWS))
+        for chunk in chunks:
+            typed = zip(columns.values(), zip(*chunk, strict=True), strict=True)
+            writer.write_table(
+                pa.table([_finite(c) if kind is float else c for kind, c in typed], schema=schema)
+            )

@@ -1,6 +1,8 @@
 """Writing values to a Kafka topic, and knowing when they are safe there."""
 
 from collections.abc import Iterable
+from contextlib import suppress
+from itertools import compress
 from threading import Event
 from typing import Any
 
@@ -38,12 +40,17 @@ class TopicWriter:
         unsent = list(values)
         while True:
             try:
-                self._send(unsent)
+                self._send(unsent, stop)
+            except _TOO_LARGE:
+                # The producer gives up on every value with this same error, so halving finds the cause.
+                self.close()
+                if half := len(unsent) // 2:
+                    return self.write(unsent[:half], stop) and self.write(unsent[half:], stop)
+                self.too_large += 1
+                return True
             except (Unavailable, errors.KafkaError) as error:
                 raise_if_refused(error, self._topic, self._settings)
-                if not self._failing:
-                    log.warning("cannot write to the topic; trying on", topic=self._topic.url, why=str(error))
-                self._failing = True
+                self._complain(error)
                 self.close()
                 if stop.wait(1):
                     return False
@@ -55,10 +62,16 @@ class TopicWriter:
 
     def close(self) -> None:
         if self._producer:
-            self._producer.close(timeout=0)
+            with suppress(errors.KafkaError):  # raised where values are still on their way
+                self._producer.close(timeout=0)
             self._producer = None
 
-    def _send(self, unsent: list[bytes]) -> None:
+    def _complain(self, why: object) -> None:
+        if not self._failing:
+            log.warning("cannot write to the topic; trying on", topic=self._topic.url, why=str(why))
+        self._failing = True
+
+    def _send(self, unsent: list[bytes], stop: Event) -> None:
         """Leaves in `unsent` what has to be sent again."""
         if not self._producer:
             self._producer = open_producer(
@@ -68,14 +81,25 @@ class TopicWriter:
                 self._producer.partitions_for(self._topic.name)
             except errors.KafkaTimeoutError:
                 raise Unavailable(f"the topic {self._topic.name!r} does not exist") from None
-        sent = [(value, self._producer.send(self._topic.name, value)) for value in unsent]
+        futures = []
         try:
-            self._producer.flush(timeout=2 * TIMEOUT_MS / 1000)
+            for value in unsent:
+                futures.append(self._producer.send(self._topic.name, value))
         finally:
-            failed = [(value, future.exception) for value, future in sent if not future.succeeded()]
-            again = [(value, error) for value, error in failed if not isinstance(error, _TOO_LARGE)]
-            unsent[:] = [value for value, _ in again]
-            self.written += len(sent) - len(failed)
-            self.too_large += len(failed) - len(again)
-        if again:
-            raise again[0][1] or Unavailable("the brokers do not answer")
+            outcomes = [self._await(future, stop) for future in futures]
+            self.written += outcomes.count(None)
+            unsent[: len(outcomes)] = compress(unsent, outcomes)
+            if error := next(filter(None, outcomes), None):
+                raise error
+
+    def _await(self, future: Any, stop: Event) -> Exception | None:
+        # The producer's flush() fails on a batch that it had to split, so each value is waited for.
+        while not future.is_done:
+            with suppress(errors.KafkaError):
+                future.get(TIMEOUT_MS / 1000)
+            if not future.is_done:
+                self._complain(silence := Unavailable("the brokers do not answer"))
+                if stop.is_set():
+                    raise silence
+        error: Exception | None = future.exception
+        return error

@@ -22,7 +22,7 @@ _ENDINGS = (
 
 def derive_rules(signals: Sequence[Signal], tag: str, restrict: str) -> dict[str, str]:
     """Each rule's value and tag. Exclusions and classifiers are applied here, not by X."""
-    rules = {}
+    rules: dict[str, str] = {}
     for signal in signals:
         terms = sorted({term for keyword in signal.keywords for term in _terms(keyword)})
         if not terms:

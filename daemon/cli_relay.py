@@ -34,7 +34,8 @@ def command(configuration: Configuration, source: str, topic: str, once: bool) -
     settings = configuration.load()
     configure_logs(settings.log_level)
     target = Topic.parse(topic)
-    opened = cast(Relayable, open_source(source, settings, define_signals(settings)))
+    signals = define_signals(settings) if source == "x:filtered" else []
+    opened = cast(Relayable, open_source(source, settings, signals))
     if opened.name == target.url:
         raise UserError("a topic cannot be relayed into itself")
     route = hashlib.sha256(f"{opened.name} {target.url}".encode()).hexdigest()[:12]

@@ -12,6 +12,7 @@ from kafka import KafkaProducer, TopicPartition
 from socioscope.connectors.access import KafkaSettings
 from socioscope.connectors.kafka_clients import Topic
 from socioscope.connectors.kafka_source import KafkaSource
+from socioscope.connectors.kafka_writer import TopicWriter
 from socioscope.connectors.source import ReadOptions
 from socioscope.models.errors import UserError
 from tests.broker import PASSWORD, USERNAME
@@ -177,17 +178,20 @@ def test_a_hundred_restarts_read_every_record_once(broker):
     assert sorted(numbers + reading.numbers) == list(range(400))
 
 
-def test_a_dead_broker_is_down_and_reading_resumes_with_it(broker):
-    topic = broker.create_topic()
-    broker.produce(topic, posts(range(10)))
-    with Reading(broker.url(topic)) as reading:
+def test_a_dead_broker_is_down_and_reading_and_writing_resume_with_it(broker):
+    url, stop = broker.url(broker.create_topic()), threading.Event()
+    with Reading(url) as reading, closing(TopicWriter(Topic.parse(url), KafkaSettings())) as writer:
+        writer.write(posts(range(10)), stop)
         reading.to_the_end()
         broker.kill()
+        writing = threading.Thread(target=writer.write, args=(posts(range(10, 20)), stop), daemon=True)
         try:
+            writing.start()
             assert not reading.until(lambda at: at.down).caught_up
+            assert writer.written == 10
         finally:
             broker.start()
-        broker.produce(topic, posts(range(10, 20)))
+        writing.join(300)
         assert not reading.to_the_end(20).down
     assert reading.numbers == list(range(20))
 

@@ -10,12 +10,12 @@ import numpy as np
 from socioscope.models.arrays import Floats, Ints
 from socioscope.models.codec import pack, unpack
 from socioscope.models.errors import UserError
-from socioscope.models.features import SIZE, Features
+from socioscope.models.features import MOST_TOPICS, MOST_WORDS, SIZE, Features
 from socioscope.models.tokens import Tokens
 
 FORMAT = 1
 LARGEST_FILE = 8 * SIZE
-_MAGIC = b"socioscope classifier "
+MAGIC = b"socioscope classifier "
 
 
 class Classifier(msgspec.Struct, frozen=True, dict=True):
@@ -26,6 +26,7 @@ class Classifier(msgspec.Struct, frozen=True, dict=True):
     bias: float = 0.0
     threshold: float = 0.5  # the least probability that matches
     concepts: dict[str, list[str]] = {}
+    topics: list[list[str]] = []
 
     def __repr__(self) -> str:
         return f"Classifier({self.digest})"
@@ -36,7 +37,7 @@ class Classifier(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def features(self) -> Features:
-        return Features(self.concepts)
+        return Features(self.concepts, self.topics)
 
     @cached_property
     def table(self) -> Floats:
@@ -51,21 +52,27 @@ class Classifier(msgspec.Struct, frozen=True, dict=True):
 
 
 def dump_classifier(classifier: Classifier) -> bytes:
-    return b"%b%d\n%b" % (_MAGIC, FORMAT, zlib.compress(pack(classifier)))
+    return b"%b%d\n%b" % (MAGIC, FORMAT, zlib.compress(pack(classifier)))
 
 
 def load_classifier(data: bytes) -> Classifier:
     header, _, body = data.partition(b"\n")
-    if not header.startswith(_MAGIC):
+    if not header.startswith(MAGIC):
         raise UserError("not a model file; `socioscope train` makes one")
-    if header != b"%b%d" % (_MAGIC, FORMAT):
+    if header != b"%b%d" % (MAGIC, FORMAT):
         raise UserError(f"a model file of another format than this release's ({FORMAT}); train it again")
     try:
         inflater = zlib.decompressobj()
         classifier = unpack(inflater.decompress(body, LARGEST_FILE), Classifier)
-        # The scorer does not check its indices.
-        if inflater.eof and (len(classifier.weights), len(classifier.experience)) == (2 * SIZE, SIZE):
+        if inflater.eof and _sound(classifier):
             return classifier
     except (zlib.error, msgspec.DecodeError):
         pass
     raise UserError("the model file is damaged or cut short")
+
+
+def _sound(classifier: Classifier) -> bool:
+    """Whether it fits the scorer's tables, whose indices are not checked."""
+    words = sum(map(len, classifier.concepts.values()))
+    sizes = len(classifier.weights), len(classifier.experience)
+    return sizes == (2 * SIZE, SIZE) and words <= MOST_WORDS and len(classifier.topics) <= MOST_TOPICS

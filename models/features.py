@@ -2,6 +2,7 @@
 
 Every text gives its words and word pairs. With a lexicon of concepts it also gives patterns of those,
 such as "own body hurts"; without one, runs of characters do the generalising, in any script.
+Topics are kinds of text that are written so differently that each gets weights beside the shared ones.
 Changing anything here changes the meaning of stored weights: raise classifier.FORMAT with it.
 """
 
@@ -16,35 +17,40 @@ from socioscope.models.tokens import GAP, Tokens, tokenise
 
 BITS = 18
 SIZE = 1 << BITS
-# Texts that have a word of this concept are written so differently that they get weights of their own.
-SEPARATE = "chronic"
+MOST_TOPICS = 2
+MOST_WORDS = 8_000
 
 _MIX = -0x61C8864680B583EB  # 2^64 over the golden ratio; products wrap around
 _SLOTS = 1 << 14
 _LONGEST = 4000  # bytes of a text that are read
-_MOST_FEATURES = 32 * (_LONGEST + 2)
+_MOST_FEATURES = 32 * (_LONGEST + 2)  # a token of two bytes gives at most 28
 _REACH = 3
+_STEM = 5
 
 
 class Features:
-    def __init__(self, concepts: Mapping[str, Sequence[str]]) -> None:
-        # An open-addressed table of word hash and concept number. The separate concept is number 1.
-        self._lexicon = np.zeros((_SLOTS if concepts else 0, 2), np.int64)
-        for number, (concept, words) in enumerate(concepts.items(), 2):
-            for word in tokenise([" ".join(words)]).text(0).split():
+    def __init__(self, concepts: Mapping[str, Sequence[str]], topics: Sequence[Sequence[str]]) -> None:
+        """Words are folded tokens. A topic's words need a concept too; of two topics, the later wins."""
+        topic_of = {word: number for number, words in enumerate(topics, 1) for word in words}
+        # An open-addressed table of a word's hash, its concept and its topic.
+        self._lexicon = np.zeros((_SLOTS if concepts else 0, 3), np.int64)
+        for number, words in enumerate(concepts.values(), 1):
+            for word in words:
                 key = 0
-                for byte in word:
+                for byte in word.encode():
                     key = ((key + byte) * _MIX + 2**63) % 2**64 - 2**63
                 slot = key >> 50 & _SLOTS - 1
                 while self._lexicon[slot, 1]:
                     slot = (slot + 1) % _SLOTS
-                self._lexicon[slot] = key, 1 if concept == SEPARATE else number
+                self._lexicon[slot] = key, number, topic_of.get(word, 0)
 
     def extract(self, texts: Sequence[str]) -> list[Ints]:
-        """Each text's feature indices. Every occurrence is worth one over the root of their number."""
-        tokens, work, out = tokenise(texts), *_scratch()
+        """Each text's feature indices. Each is worth one over the root of their number."""
+        tokens, work, seen, out = tokenise(texts), *_scratch()
         spans = zip(tokens.starts[:-1], tokens.starts[1:], strict=True)
-        return [out[: _extract(tokens.buffer, *span, self._lexicon, work, out)].copy() for span in spans]
+        return [
+            out[: _extract(tokens.buffer, *span, self._lexicon, work, seen, out)].copy() for span in spans
+        ]
 
     def weigh(self, tokens: Tokens, chosen: Ints, weights: Floats) -> Floats:
         """The weighted sum of the features of each chosen text."""
@@ -54,8 +60,12 @@ class Features:
         return sums
 
 
-def _scratch() -> tuple[Ints, Ints]:
-    return np.empty((3, _LONGEST + 2), np.int64), np.empty(_MOST_FEATURES, np.uint32)
+def _scratch() -> tuple[Ints, Ints, Ints]:
+    return (
+        np.empty((3, _LONGEST + 2), np.int64),
+        np.zeros(SIZE, np.uint8),
+        np.empty(_MOST_FEATURES, np.uint32),
+    )
 
 
 @numba.njit(cache=True, nogil=True)
@@ -65,11 +75,11 @@ def _index(family: int, first: int, second: int) -> int:
 
 
 @numba.njit(cache=True, nogil=True)
-def _extract(buffer: Any, start: int, end: int, lexicon: Any, work: Any, out: Any) -> int:
+def _extract(buffer: Any, start: int, end: int, lexicon: Any, work: Any, seen: Any, out: Any) -> int:
     # Of each token: its hash, its concept or else its hash; and the places of those that have a concept.
     words, meanings, places = work[0], work[1], work[2]
     words[0] = meanings[0] = 0
-    count, known, size, key, run, separate = 1, 0, 0, 0, GAP, False
+    count, known, size, key, stem, length, run, topic = 1, 0, 0, 0, 0, 0, GAP, 0
     for at in range(start + 1, min(end - 1, start + _LONGEST)):
         byte = buffer[np.uint64(at)]
         if not len(lexicon):
@@ -79,18 +89,22 @@ def _extract(buffer: Any, start: int, end: int, lexicon: Any, work: Any, out: An
             size += 1
         if byte != GAP:
             key = (key + byte) * _MIX
+            length += 1
+            stem = key if length <= _STEM else stem
             continue
+        out[size] = _index(0, stem, 0)
+        size += 1
         words[count] = meanings[count] = key
         slot = key >> 50 & _SLOTS - 1
         while len(lexicon) and lexicon[slot, 1]:
             if lexicon[slot, 0] == key:
                 meanings[count], places[known] = lexicon[slot, 1], count
-                separate |= lexicon[slot, 1] == 1
+                topic = max(topic, lexicon[slot, 2])
                 known += 1
                 break
             slot = (slot + 1) & _SLOTS - 1
         count += 1
-        key = 0
+        key = length = 0
     words[count] = meanings[count] = 0
     for at in range(1, count + 1):
         out[size] = _index(2, words[at], 0)
@@ -111,20 +125,28 @@ def _extract(buffer: Any, start: int, end: int, lexicon: Any, work: Any, out: An
             if near != at:
                 out[size] = _index(9 + (near > at), words[at], meanings[near])
                 size += 1
+    # A feature counts once, however often it is repeated.
+    repeats, size = size, 0
+    for at in range(repeats):
+        index = out[size] = out[at]
+        size += 1 - seen[index]
+        seen[index] = 1
+    for at in range(size):
+        seen[out[at]] = 0
     if not len(lexicon):
         return size
-    # A second copy, for this kind of text alone, lies next to the shared one in the processor's cache.
+    # A second copy, for the text's topic alone, lies next to the shared one in the processor's cache.
     for at in range(size):
-        out[size + at] = out[at] ^ (1 + separate)
+        out[size + at] = out[at] ^ (1 + topic)
     return 2 * size
 
 
 @numba.njit(cache=True, nogil=True)
 def _weigh(
-    buffer: Any, starts: Any, ends: Any, lexicon: Any, work: Any, out: Any, weights: Any, sums: Any
+    buffer: Any, starts: Any, ends: Any, lexicon: Any, work: Any, seen: Any, out: Any, weights: Any, sums: Any
 ) -> None:
     for text in range(len(starts)):
-        size = _extract(buffer, starts[text], ends[text], lexicon, work, out)
+        size = _extract(buffer, starts[text], ends[text], lexicon, work, seen, out)
         total = 0.0
         for at in range(size):
             total += weights[out[at]]

@@ -20,7 +20,7 @@ BUNDLE = ROOT / "models" / "data"
 _PASSES = 5
 _TEXTS_A_FRAME = 30
 # Of a negative and a positive row. The illness set is far the largest, and five in six of it are negative.
-_IMPORTANCE = {"illness": (1.0, 2.0), "flu_infection": (1.8, 3.0), "generated": (0.5, 0.5)}
+_IMPORTANCE = {"illness": (1.0, 3.0), "flu_infection": (1.5, 4.0), "generated": (0.5, 0.5)}
 
 
 def examples(data: Path) -> list[Example]:
@@ -31,7 +31,8 @@ def examples(data: Path) -> list[Example]:
 def train_health(rows: Sequence[Example]) -> Classifier:
     lines = (Path(__file__).parent / "health_concepts.txt").read_text("utf-8").splitlines()
     pairs = (line.split(":") for line in lines if not line.startswith("#"))
-    start = Classifier(concepts={concept: words.split() for concept, words in pairs}, threshold=0.45)
+    concepts = {concept: words.split() for concept, words in pairs}
+    start = Classifier(threshold=0.45, concepts=concepts, topics=[["flu"], concepts["chronic"]])
     labels, importance = np.array([row.label for row in rows]), np.array(list(map(_importance, rows)))
     return fit(start, [row.text for row in rows], labels, _PASSES, importance)
 

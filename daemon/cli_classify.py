@@ -1,0 +1,63 @@
+"""`socioscope classify`: the signals and the ailment of each line of text."""
+
+import html
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import nullcontext
+from io import BufferedReader
+from typing import Any
+
+import click
+
+from socioscope.daemon.ailments import ailment_model
+from socioscope.daemon.configuration import Configuration, with_configuration
+from socioscope.daemon.signals import define_signals
+from socioscope.daemon.store import FILE_NAME, Store
+from socioscope.models.errors import UserError
+from socioscope.models.signals import Matcher
+
+LONGEST_LINE = 1 << 24
+
+
+@click.command()
+@click.argument("file", type=click.File("rb"), default="-")
+@with_configuration("watch", "state", "ailment_signal")
+def command(configuration: Configuration, file: BufferedReader) -> None:
+    """Read a text a line, from FILE or standard input, and write a JSON object a line.
+
+    For example {"matches": ["health"], "ailment": "flu"}. Every signal reads every line, whatever its
+    languages. If --state holds results, ailments are told apart with what was learned there.
+    """
+    settings = configuration.load()
+    matcher = Matcher(define_signals(settings))
+    stored = "state" in configuration.options or (settings.state / FILE_NAME).exists()
+    with Store(settings.state) if stored else nullcontext() as store:
+        model = ailment_model(settings, store)
+    for texts in _batches(file):
+        answers: list[dict[str, Any]] = [{"matches": [], "ailment": None} for _ in texts]
+        for signal, (_, matched) in zip(
+            matcher.signals, matcher.match(texts, [""] * len(texts)), strict=True
+        ):
+            for index in matched:
+                answers[index]["matches"].append(signal.name)
+            if signal.name == settings.ailment_signal and len(matched):
+                for index, ailment in zip(matched, model.infer([texts[i] for i in matched]), strict=True):
+                    answers[index]["ailment"] = model.names[ailment] if ailment >= 0 else None
+        click.echo("\n".join(map(json.dumps, answers)))
+
+
+def _batches(file: BufferedReader) -> Iterator[list[str]]:
+    """The lines that have arrived, so that a person typing gets each answer at once."""
+    rest = b""
+    while chunk := file.read1(1 << 18):
+        *lines, rest = (rest + chunk).split(b"\n")
+        if len(rest) > LONGEST_LINE:
+            raise UserError(f"a line is longer than {LONGEST_LINE >> 20} MB; give one text a line")
+        if lines:
+            yield _decode(lines)
+    if rest:
+        yield _decode([rest])
+
+
+def _decode(lines: Sequence[bytes]) -> list[str]:
+    return [html.unescape(line.decode(errors="replace")) for line in lines]

@@ -1,11 +1,12 @@
 """`socioscope locate`: a profile string a line in, its region a line out."""
 
-import io
 import json
-import sys
+from collections.abc import Iterator
+from io import BufferedReader
 
 import click
 
+from socioscope.connectors.streams import CHUNK_BYTES, Stream
 from socioscope.daemon.configuration import Configuration, with_configuration
 from socioscope.models.locator import Locator
 from socioscope.models.records import Post
@@ -13,22 +14,29 @@ from socioscope.models.regions import load_regions
 
 
 @click.command("locate")
-@click.argument("strings", nargs=-1)
+@click.argument("file", type=click.File("rb"), default="-")
 @click.option("--text", "as_text", is_flag=True, help="Read each line as a post's text, not as a profile.")
 @with_configuration("regions", "encoding")
-def command(configuration: Configuration, strings: tuple[str, ...], as_text: bool) -> None:
-    """Find the region of each profile string, given as STRINGS or one a line on standard input.
+def command(configuration: Configuration, file: BufferedReader, as_text: bool) -> None:
+    """Read a profile's location a line, from FILE or standard input, and write a JSON object a line.
 
-    Each answer is a line of JSON: {"region": "US-TX"}, with "elsewhere" for a place outside the regions
-    and null where the string names no one region.
+    For example {"region": "US-TX"}. The region is "elsewhere" for a place outside the regions, and null
+    where the line names no one region.
     """
     settings = configuration.load()
     regions = load_regions(settings.regions)
     locator = Locator(regions)
     answers = [json.dumps({"region": code}) for code in (*regions.area_codes[:-1], None)]
-    for line in strings or io.TextIOWrapper(sys.stdin.buffer, settings.encoding or "utf-8-sig", "replace"):
-        if as_text:
-            place = regions.bins.area[locator.locate([Post("", 0, "", line)], "on")[0][0]]
-        else:
-            place = locator.profiles([line.strip()])[0]
-        print(answers[place], flush=True)
+    stream = Stream(_as_it_arrives(file), "the input")
+    stream.grow_head()
+    for run in stream.whole_lines(stream.encoding(settings.encoding, is_json=False)):
+        lines = [line.decode(errors="replace") for line in run.splitlines()]
+        posts = [Post("", 0, "", line) if as_text else Post("", 0, "", "", profile=line) for line in lines]
+        areas = regions.bins.area[locator.locate(posts, "on" if as_text else "off")[0]]
+        click.echo("".join(f"{answers[area]}\n" for area in areas), nl=False)
+
+
+def _as_it_arrives(file: BufferedReader) -> Iterator[bytes]:
+    """An empty chunk tells the stream not to wait for more, so a person typing is answered at once."""
+    while chunk := file.read1(CHUNK_BYTES):
+        yield from (chunk, b"")

@@ -13,7 +13,7 @@ from socioscope.models.bins import GPS, PROFILE, TEXT
 from socioscope.models.place_reader import PlaceReader, typed_point
 from socioscope.models.place_scope import UNKNOWN, scope_of
 from socioscope.models.records import Post
-from socioscope.models.regions import Regions
+from socioscope.models.regions import COUNTRIES, Regions, load_regions
 from socioscope.models.text_places import text_place
 
 LONGEST_NAME = 200  # characters of a profile or a place's name that are read
@@ -86,29 +86,30 @@ class Locator:
     def _read_profiles(self, texts: set[str]) -> dict[str, int]:
         points = {text: point for text in texts if "." in text and (point := typed_point(text))}
         places = self._scope.of_points(np.array([*points.values()]).reshape(-1, 2)).tolist()
-        named = {text: self._read_name(text) for text in texts if text not in points}
+        named = {text: self._read_profile(text) for text in texts if text not in points}
         return named | dict(zip(points, places, strict=True))
 
-    def _read_name(self, text: str, names_only: bool = False, country: str = "") -> int:
-        if not text:
-            return UNKNOWN
-        place = self._reader.read(text, names_only=names_only, country=country)
-        if self.regions.document is not None:
-            # A user's regions may go by names that the gazetteer lacks: "Ward 3", "Kreuzberg, Berlin".
-            name, comma, _ = text.partition(",")
-            own = self.regions.find_name(name)
-            if own is not None and (place == UNKNOWN or not comma):
-                return own
-        return place
+    def _read_profile(self, text: str) -> int:
+        return self._or_own_name(text, self._reader.profile(text)) if text else UNKNOWN
+
+    def _or_own_name(self, text: str, place: int) -> int:
+        """A user's regions may go by names that the gazetteer lacks: "Ward 3", "Kreuzberg, Berlin"."""
+        if self.regions.document is None:
+            return place
+        name, comma, _ = text.partition(",")
+        own = self.regions.find_name(name)
+        return own if own is not None and (place == UNKNOWN or not comma) else place
 
     def _read_tagged(self, name: str, country: str, box: Box | None) -> int:
-        by_country = self._scope.of_country(country) if country else UNKNOWN
-        if by_country != UNKNOWN:
-            return by_country
-        named = self._read_name(name, True, country)
-        if box is None or not (any(box) and np.all(np.abs(box) <= (180, 90, 180, 90))):
-            return named
-        return self._in_box(box, named)
+        world = load_regions(COUNTRIES)
+        known = world.find(country)
+        country = "" if known is None or known >= len(world.codes) else world.codes[known]
+        if country and (place := self._scope.of_country(country)) != UNKNOWN:
+            return place
+        named = self._or_own_name(name, self._reader.tagged(name, country)) if name else UNKNOWN
+        if box is not None and any(box) and np.all(np.abs(box) <= (180, 90, 180, 90)):
+            return self._in_box(box, named)
+        return named
 
     def _in_box(self, box: Box, named: int) -> int:
         """A box is larger than its place, so the name decides where the box allows more than one answer."""

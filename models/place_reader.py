@@ -72,6 +72,7 @@ _WORD_CODES = frozenset(
     ]
 )
 _MAJORITY = 0.6
+_BORROWED = 3
 _SUBURB_DEGREES = 0.4
 
 
@@ -89,57 +90,65 @@ class PlaceReader:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._gazetteer = load_gazetteer()
+        self._usa, self._puerto_rico = self._gazetteer.area["US"], self._gazetteer.area["PR"]
         # Where most of the world is watched, the platforms' largest country is home.
         home = scope.countries if len(scope.countries) < 100 else {"US"}
         self.finder = MentionFinder({self._gazetteer.area[code] for code in home})
 
-    def read(self, text: str, *, names_only: bool = False, country: str = "") -> int:
-        """With `names_only` a name among other words does not count: "Texas Roadhouse" is not Texas."""
+    def profile(self, text: str) -> int:
         if "." in text or "@" in text:
             text = _LINKS.sub(",", text)
-        if not (country or text.isascii()) and len(flags := set(_FLAGS.findall(text))) == 1:
-            country = flags.pop().translate(_FLAG_LETTERS)
         if " in " in text:
             text = _DENIAL.sub("", text)
-        places = self._places(text, names_only)
-        if (flagged := self._gazetteer.area.get(country)) is not None:
-            places = [[c for c in place if c[1].within[COUNTRY] == flagged] or place for place in places]
-            places = places or [[(1.0, self._gazetteer.entry(flagged))]]
+        places = self._places(text)
+        if not text.isascii() and len(flags := set(_FLAGS.findall(text))) == 1:
+            country = self._gazetteer.area.get(flags.pop().translate(_FLAG_LETTERS))
+            if country is not None:
+                places = [self._in_country(place, country) or place for place in places]
+                places = places or [[(1.0, self._gazetteer.entry(country))]]
         answer = self.agree(places)
         if answer == UNKNOWN and len(places) > 1:
             home = _HOME.search(text)
             present = (home[1] or home[2]) if home else _ORIGIN.sub("", text)
             if present != text:
-                return self.agree(self._places(present, names_only))
+                return self.agree(self._places(present))
         return answer
 
-    def _places(self, text: str, names_only: bool) -> list[Candidates]:
+    def tagged(self, name: str, country: str) -> int:
+        """A platform's name for a place, every part of which counts: "Texas Roadhouse" is not Texas."""
+        _, comma, area = name.rpartition(",")
+        if comma and not (country or self._places(area, names_only=True)) and len(area.strip()) > 3:
+            return UNKNOWN  # "Chelmsford, East" is not the Chelmsford that we would guess
+        places = self._places(name, names_only=True)
+        if country:
+            places = [self._in_country(place, self._gazetteer.area[country]) for place in places]
+        return self.agree([place for place in places if place])
+
+    def _in_country(self, candidates: Candidates, country: int) -> Candidates:
+        within = (country, self._puerto_rico if country == self._usa else country)
+        return [candidate for candidate in candidates if candidate[1].within[COUNTRY] in within]
+
+    def _places(self, text: str, *, names_only: bool = False) -> list[Candidates]:
         """What each address or believable mention may mean."""
         mentions, shouted = self.finder.find(text), text.isupper()
         places: list[Candidates] = []
-        lesser_town, index = None, 0  # the mention behind the last place, if it was a lone lesser town
+        previous, index = None, 0  # the mention behind the last place, unless that was an address
         while index < len(mentions):
-            mention, name = mentions[index], mentions[index].name
+            mention = mentions[index]
             place, index = self.address(mentions, index)
-            lone = not place
+            lone = None if place else mention
             if lone:
-                if (names_only and not mention.alone) or not _is_believed(mention, shouted):
+                if (names_only and not lone.alone) or not _is_believed(lone, shouted):
                     continue
-                place = name.believable
-            weight, best = place[0]
-            if (
-                lesser_town
-                and lesser_town.adjoins(mention)
-                and (best.level <= SUBDIVISION or weight >= FAMOUS)
-            ):
-                places.pop()  # "Oakwood, Idaho" is in Idaho, though no Oakwood that we know is
-            if lone and mention.opener == "," and mention.is_short and not places:
-                # An unknown town's ", LA" is Louisiana.
-                place = (
-                    heaviest([c for c in name.candidates if c[1].usage == CODE and c[0] >= weight]) or place
-                )
+                place = lone.name.believable
+                if lone.opener == "," and lone.is_short and not places:
+                    # An unknown town's ", LA" is Louisiana.
+                    codes = [c for c in lone.name.candidates if c[1].usage == CODE and c[0] >= place[0][0]]
+                    place = heaviest(codes) or place
+            if previous and previous.adjoins(mention) and _overrules(place, mention, previous):
+                places.pop()
             places.append(place)
-            lesser_town = mention if lone and best.level > SUBDIVISION and weight < FAMOUS else None
+            previous = lone
         return places
 
     def address(self, mentions: list[Mention], index: int) -> tuple[Candidates, int]:
@@ -184,8 +193,8 @@ class PlaceReader:
         if len(places) == 1:
             return self._vote(places[0])
         around = {area for (_, best), *_ in places for area in best.within[: best.level]}
-        if any(best.within[COUNTRY] == self._gazetteer.area["PR"] for (_, best), *_ in places):
-            around.add(self._gazetteer.area["US"])
+        if any(best.within[COUNTRY] == self._puerto_rico for (_, best), *_ in places):
+            around.add(self._usa)
         answers = {self._vote(place) for place in places if place[0][1].place not in around}
         return answers.pop() if len(answers) == 1 else UNKNOWN
 
@@ -207,6 +216,20 @@ def _is_namesake(area: Entry, candidates: Candidates) -> bool:
         town.level == TOWN and area.place in town.within and town.population * 10 > area.population
         for _, town in candidates
     )
+
+
+def _overrules(place: Candidates, mention: Mention, town: Mention) -> bool:
+    """In "Oakwood, Idaho" the state holds, though no Oakwood that we know is in it.
+
+    A famous name is a second place, unless many towns have borrowed it: "Berlin, CT".
+    """
+    weight, area = place[0]
+    if town.name.weight < FAMOUS and town.name.believable[0][1].level > SUBDIVISION:
+        return area.level <= SUBDIVISION or weight >= FAMOUS
+    if area.usage != CODE or mention.opener != "," or not town.begins or town.is_short:
+        return False
+    home = area.within[COUNTRY]
+    return sum(e.level == TOWN and e.within[COUNTRY] == home for _, e in town.name.candidates) >= _BORROWED
 
 
 def _inside(candidates: Candidates, name: Name) -> Candidates:

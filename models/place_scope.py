@@ -179,7 +179,7 @@ class UserScope(Scope):
 
     def of_country(self, code: str) -> int:
         gazetteer = load_gazetteer()
-        return self.of_entry(gazetteer.entry(gazetteer.area[code])) if code in gazetteer.area else UNKNOWN
+        return self.of_entry(gazetteer.entry(gazetteer.area[code]))
 
 
 def scope_of(regions: Regions) -> Scope:

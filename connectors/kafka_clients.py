@@ -4,10 +4,11 @@ import itertools
 import logging
 import re
 import ssl
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
-from kafka import KafkaConsumer, KafkaProducer, errors
+from kafka import KafkaAdminClient, KafkaConsumer, KafkaProducer, errors
 from kafka.net.compat import KafkaNetClient
 
 from socioscope.connectors.access import KafkaSettings
@@ -72,6 +73,13 @@ def open_producer(topic: Topic, settings: KafkaSettings, **options: Any) -> Any:
     codec = None if settings.compression == "none" else settings.compression
     options = {"compression_type": codec, "batch_size": 1 << 18, "linger_ms": 20, **options}
     return _connect(KafkaProducer, topic, settings, **options)[0]
+
+
+def create_topic(topic: Topic, settings: KafkaSettings, configs: dict[str, str]) -> None:
+    """With one partition, unless it exists or this account must leave that to an administrator."""
+    admin, _ = _connect(KafkaAdminClient, topic, settings)
+    with closing(admin), suppress(errors.TopicAlreadyExistsError, errors.AuthorizationError):
+        admin.create_topics({topic.name: {"num_partitions": 1, "configs": configs}})
 
 
 def raise_if_refused(error: BaseException, topic: Topic, settings: KafkaSettings) -> None:

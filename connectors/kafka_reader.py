@@ -52,6 +52,7 @@ class TopicReader(RawSource):
         self._ends: dict[str, int] = {}
         self._surveyed = self._answered = 0.0
         self._down = ""
+        self.partitions: tuple[str, ...] = ()  # all the topic's, whoever reads them
         self.skipped: set[str] = set()  # lanes that lost records; whoever reports a loss removes it
 
     def acknowledge(self, position: Any) -> None:
@@ -144,6 +145,7 @@ class TopicReader(RawSource):
             raise errors.TopicAuthorizationFailedError(name)
         if not numbers:
             raise Unavailable(f"the topic {name!r} does not exist at {','.join(self._topic.servers)}")
+        self.partitions = tuple(map(str, sorted(numbers)))
         known_id, self._topic_id = self._topic_id, str(self._cluster.topic_id(name) or "") or None
         if known_id and self._topic_id and known_id != self._topic_id:
             log.warning("the topic was made anew, so it is read from its beginning", topic=name)

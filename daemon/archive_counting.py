@@ -11,6 +11,7 @@ from typing import Any
 from msgspec import Struct
 
 from socioscope.connectors.archive import Piece
+from socioscope.connectors.source import NotRecords
 from socioscope.daemon.reading import Reader
 from socioscope.models.codec import pack, unpack
 from socioscope.models.counter import Counter, Rules
@@ -37,6 +38,7 @@ class Counted(Struct):
     path: str
     tally: Tally | None = None
     refusal: str = ""  # why the file cannot be read
+    skippable: bool = False  # it holds something other than records
 
 
 def count_pieces(job: Job, pieces: Sequence[tuple[Piece, Any]]) -> Iterator[Counted]:
@@ -70,7 +72,7 @@ def _count(job: Job, pieces: Sequence[tuple[Piece, Any]]) -> Iterator[Counted]:
                 tally.marks, tally.lanes = {}, ()  # an archive closes no window until all of it is read
                 yield Counted(str(piece.path), tally)
         except UserError as error:
-            yield Counted(str(piece.path), refusal=str(error))
+            yield Counted(str(piece.path), refusal=str(error), skippable=isinstance(error, NotRecords))
 
 
 def _count_apart(job: Job, shares: list[list[tuple[Piece, Any]]]) -> Iterator[Counted]:

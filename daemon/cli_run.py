@@ -9,7 +9,7 @@ from socioscope.daemon.configuration import ANALYSIS, COUNTING, Configuration, w
 @click.argument("sources", nargs=-1, required=True, metavar="SOURCE...")
 @with_configuration(
     "state", *COUNTING, *ANALYSIS, "lateness", "grace", "down_after", "listen", "keep_texts", "keep_results",
-    "log_level",
+    "role", "tallies", "log_level",
 )  # fmt: skip
 def command(configuration: Configuration, sources: tuple[str, ...]) -> None:
     """Watch live sources, serve the page and send alerts.
@@ -23,6 +23,11 @@ def command(configuration: Configuration, sources: tuple[str, ...]) -> None:
     from socioscope.daemon.sources import open_sources
 
     settings = configuration.load()
+    if settings.role != "all":
+        from socioscope.daemon.roles import run_role
+
+        run_role(configuration, settings, sources)
+        return
     opened = open_sources(sources, settings, define_signals(settings))
     launch(
         configuration, settings, lambda context, schedule: [SourceFeed(s, context, schedule) for s in opened]

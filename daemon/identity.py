@@ -1,6 +1,7 @@
 """What a store was made for. It is fixed at creation, since stored counts mean nothing without it."""
 
 import secrets
+from hashlib import blake2s
 
 from msgspec import Struct
 
@@ -25,6 +26,10 @@ class Identity(Struct):
     hash_key: bytes
     simulated: bool = False
     provisional: bool = False  # a replay is still counting, and will then choose the window
+
+
+def hash_key(settings: Settings) -> bytes | None:
+    return blake2s(settings.hash_key.get_secret_value().encode()).digest() if settings.hash_key else None
 
 
 def read_identity(store: Store) -> Identity:
@@ -56,7 +61,7 @@ def create_context(
             regions.fingerprint,
             regions.document,
             settings.count,
-            secrets.token_bytes(32),
+            hash_key(settings) or secrets.token_bytes(32),
             simulated,
             provisional,
         )
@@ -76,6 +81,8 @@ def create_context(
     if regions.fingerprint != identity.fingerprint:
         other = "an earlier form of" if settings.regions == identity.regions else f"{identity.regions}, not"
         raise _contradicted(store, f"the regions of {other} {settings.regions}")
+    if hash_key(settings) not in (None, identity.hash_key):
+        raise _contradicted(store, "another hash_key")
     return _context(settings, regions, identity, store)
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import astuple
+from msgspec.structs import astuple, replace
 
 from socioscope.daemon.samples import add_samples, erase_posts, trim_samples
 from socioscope.daemon.stage import Context
@@ -162,7 +162,10 @@ def _marks(status: SourceStatus) -> list[Mark]:
 
 
 def _note(status: SourceStatus, tally: Tally, now: float) -> None:
-    known = status.marks | tally.marks
+    known = dict(status.marks)
+    for lane, mark in tally.marks.items():
+        # A worker that has just been dealt a lane does not know how far it had come.
+        known[lane] = replace(mark, time=known[lane].time) if mark.time is None and lane in known else mark
     status.marks = {lane: known.get(lane, Mark()) for lane in tally.lanes or known}
     status.down, status.keyword_filtered = tally.down, tally.keyword_filtered
     if tally.records or tally.rejected or any(tally.outcomes.values()):

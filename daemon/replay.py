@@ -8,6 +8,7 @@ from contextlib import closing
 from pathlib import Path
 
 from socioscope.connectors.archive import Piece
+from socioscope.connectors.decoder import EXPECTED
 from socioscope.daemon.analysis import Analysis
 from socioscope.daemon.archive_counting import ARCHIVE, Job, count_pieces
 from socioscope.daemon.editions import configure_signals, read_schedule, versions
@@ -23,11 +24,6 @@ from socioscope.models.tally import Tally, merge
 from socioscope.models.windows import HOUR, Grid
 
 Report = Callable[[str, float, float], None]  # a phase, how much of it is done, and of how much
-_EXPECTED = (
-    "Expected posts with a time and a text (JSON from X, Twitter, Bluesky or Mastodon, or a table with "
-    "headers such as time,text,location), or counts with the headers window,count. Name other fields "
-    "with --column"
-)
 
 
 def replay(
@@ -65,6 +61,8 @@ def _count(context: Context, pieces: Sequence[Piece], report: Report) -> dict[st
     intake.begin([ARCHIVE])
     for counted in count_pieces(job, resumed):
         if (tally := counted.tally) is None:
+            if not counted.skippable:
+                raise UserError(counted.refusal)
             refusals[counted.path] = counted.refusal
             continue
         rejected[counted.path].update(tally.rejected)
@@ -84,7 +82,7 @@ def _count(context: Context, pieces: Sequence[Piece], report: Report) -> dict[st
 
 def _useless(path: str, rejected: Counter[str]) -> str:
     reasons = ", ".join(f"{records:,} {reason}" for reason, records in rejected.most_common(3))
-    return f"{path} has no usable record ({reasons or 'it is empty'}). {_EXPECTED}."
+    return f"{path} has no usable record ({reasons or 'it is empty'}). {EXPECTED}."
 
 
 def _analyse(context: Context, report: Report) -> None:

@@ -50,8 +50,7 @@ class Daemon:
     def run(self, services: dict[str, Callable[[], None]]) -> None:
         """Until SIGTERM, a failure or the end of every feed. Each service gets a supervised thread."""
         supervisor = self.supervisor
-        for number in (signal.SIGTERM, signal.SIGINT):
-            signal.signal(number, lambda *_: supervisor.stop.set())
+        supervisor.stop_on_signals()
         signal.signal(signal.SIGHUP, lambda *_: self._reload.set())
         Intake(self._context).begin([feed.name for feed in self._feeds])
         self._readers = [supervisor.start(f"read {f.name}", partial(self._read, f)) for f in self._feeds]

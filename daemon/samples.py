@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 from msgspec.structs import astuple
 
-from socioscope.daemon.store import Store
+from socioscope.daemon.store import FOREVER, Store
 from socioscope.models.records import Sample
 from socioscope.models.tally import Match
 
@@ -23,12 +23,22 @@ def add_samples(store: Store, matches: Iterable[Match], now: float) -> None:
 
 def erase_posts(store: Store, ids: Sequence[int], until: float) -> int:
     """Blank these posts' texts, and any that arrive with the same ids. Returns how many were stored."""
+    _bury(store, ids, until)
+    return store.db.executemany("UPDATE samples SET text = '' WHERE id = ? AND text != ''", zip(ids)).rowcount
+
+
+def erase_authors(store: Store, authors: Sequence[int]) -> int:
+    _bury(store, authors, FOREVER)
+    among = ",".join(map(str, authors))
+    return store.db.execute(f"UPDATE samples SET text = '' WHERE author IN ({among}) AND text != ''").rowcount
+
+
+def _bury(store: Store, ids: Sequence[int], until: float) -> None:
     store.db.executemany(
         "INSERT INTO tombstones VALUES (?, ?) ON CONFLICT DO UPDATE SET stored = max(stored, "
         "excluded.stored)",
         ((post, until) for post in ids),
     )
-    return store.db.executemany("UPDATE samples SET text = '' WHERE id = ? AND text != ''", zip(ids)).rowcount
 
 
 def trim_samples(store: Store, window: int) -> None:

@@ -103,6 +103,13 @@ class Settings(Section):
         "127.0.0.1:8750", description="Where to serve the page, the API and the metrics."
     )
     token: SecretStr | None = None
+    role: Literal["all", "count", "analyze"] = Field(
+        "all", description="The part to play when scaled out on Kafka."
+    )
+    tallies: str | None = Field(
+        None, description="The topic between the roles. The source's, with -tallies added."
+    )
+    hash_key: Annotated[SecretStr, Field(min_length=16)] | None = None
     kafka: KafkaSettings = KafkaSettings()
     bluesky: BlueskySettings = BlueskySettings()
     x: XSettings = XSettings()

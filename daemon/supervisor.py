@@ -1,6 +1,7 @@
 """The daemon's threads. One that dies or sticks ends the process, so that its supervisor starts afresh."""
 
 import faulthandler
+import signal
 import sqlite3
 import threading
 import time
@@ -43,6 +44,10 @@ class Supervisor:
         self._threads.append(thread := threading.Thread(target=run, name=name, daemon=True))
         thread.start()
         return thread
+
+    def stop_on_signals(self) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT):
+            signal.signal(number, lambda *_: self.stop.set())
 
     def beat(self) -> bool:
         """Say that this thread is alive, and learn whether to go on."""

@@ -6,6 +6,8 @@ from msgspec import Struct
 
 from socioscope.models.signals import Signal
 
+_EARLIER_EDITIONS = 7  # each holds its classifiers' weights
+
 
 class Edition(Struct):
     start: int  # the first window that it counts
@@ -27,5 +29,5 @@ class Schedule(Struct):
 
     def followed_by(self, edition: Edition, needed_from: int) -> "Schedule":
         """Add an edition in place of any not yet begun, and drop those that ended before `needed_from`."""
-        kept = self.editions[self.index(needed_from) :]
+        kept = self.editions[self.index(needed_from) :][-_EARLIER_EDITIONS:]
         return Schedule([*(earlier for earlier in kept if earlier.start < edition.start), edition])

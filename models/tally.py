@@ -6,6 +6,7 @@ from typing import Any, Literal, TypeAlias
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from socioscope.models import sketch
 from socioscope.models.arrays import Ints
@@ -141,6 +142,22 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         down=last.down,
         keyword_filtered=last.keyword_filtered,
     )
+
+
+def halves(tally: Tally) -> tuple[Tally, Tally]:
+    """Two tallies that merge into this one. The account, positions and marks are all in the second."""
+    first, second = Tally(tally.source), replace(tally, sets={})
+    for name in ("matches", "given", "deleted"):
+        items = getattr(tally, name)
+        setattr(first, name, items[: len(items) // 2])
+        setattr(second, name, items[len(items) // 2 :])
+    for number, (window, layers) in enumerate(tally.sets.items()):
+        if len(tally.sets) > 1:
+            (first, second)[number % 2].sets[window] = layers
+        else:
+            first.sets[window] = {name: keys[: len(keys) // 2] for name, keys in layers.items()}
+            second.sets[window] = {name: keys[len(keys) // 2 :] for name, keys in layers.items()}
+    return first, second
 
 
 def add_up(tables: Iterable[dict[Any, int]]) -> dict[Any, int]:

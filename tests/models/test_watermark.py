@@ -1,0 +1,76 @@
+import numpy as np
+import pytest
+
+from socioscope.models.records import Progress
+from socioscope.models.tally import Mark
+from socioscope.models.watermark import LaneClocks, Now, Patience, oldest_awaited, watermark
+from socioscope.models.windows import DAY, HOUR
+
+WALL = 1_800_000_000 // HOUR * HOUR
+LONG_AGO = WALL - 1000 * DAY
+CAUGHT_UP = Progress(caught_up=("",))
+
+
+def clocks(can_wait=True):
+    return LaneClocks(Patience(HOUR, 120, 6 * HOUR, 60), can_wait, {})
+
+
+def after(clock, times=(), progress=CAUGHT_UP, seconds=0, wall=None):
+    return clock.observe(progress, np.array(times, float), Now(wall or WALL + seconds, seconds))[""]
+
+
+@pytest.mark.parametrize("start", [LONG_AGO, WALL - 100])
+@pytest.mark.parametrize("stray", [30 * DAY, 7 * HOUR, 9000 * DAY])
+def test_stray_times_do_not_move_a_lane(start, stray):
+    clock = clocks()
+    after(clock, start + np.arange(50))
+    assert after(clock, [start + stray] * 3).time == start + 49
+
+
+def test_a_stray_first_post_does_not_start_the_lane_in_the_future():
+    clock = clocks()
+    assert after(clock, [WALL + 900 * DAY]).time is None
+    assert after(clock, [WALL - 5]).time == WALL - 5
+
+
+def test_a_stream_that_really_jumps_is_followed():
+    clock = clocks()
+    after(clock, LONG_AGO + np.arange(100))
+    assert after(clock, LONG_AGO + 30 * DAY + np.arange(10)).time == LONG_AGO + 30 * DAY + 9
+
+
+def test_only_a_whole_stream_may_be_ahead_of_the_clock():
+    now, future = Now(WALL, 0), WALL + 40.0 * DAY
+    assert clocks().latest_plausible("", np.array([WALL] * 20 + [future]), now) < future
+    assert clocks().latest_plausible("", np.full(20, future), now) > future
+
+
+def test_an_idle_lane_of_new_posts_keeps_time_whatever_the_wall_clock_does():
+    clock = clocks()
+    after(clock, [WALL])
+    mark = after(clock, seconds=5 * HOUR, wall=WALL + 400 * DAY)
+    assert (mark.state, mark.time) == ("idle", WALL + 5 * HOUR)
+
+
+def test_an_idle_lane_of_old_posts_closes_only_the_window_that_it_reached():
+    clock = clocks()
+    after(clock, [LONG_AGO])
+    assert after(clock, seconds=DAY).time == LONG_AGO + HOUR + 120
+
+
+def test_silence_holds_until_the_source_is_declared_down():
+    down = Progress(down="unreachable")
+    for can_wait, state in ((True, "away"), (False, "idle")):
+        clock = clocks(can_wait)
+        after(clock, [WALL])
+        assert after(clock, progress=Progress(), seconds=HOUR).state == "reading"
+        assert after(clock, progress=down, seconds=HOUR).state == "reading"
+        assert after(clock, progress=down, seconds=HOUR + 61).state == state
+
+
+def test_the_slowest_lane_that_is_still_reading_sets_the_watermark():
+    assert watermark([Mark(50), Mark(90), Mark(10, "idle"), Mark(5, "away")]) == 50
+    assert watermark([Mark(50), Mark()]) is None
+    assert watermark([Mark(10, "idle"), Mark(20, "idle"), Mark(None, "idle")]) == 20
+    assert watermark([Mark(10, "idle", made=0), Mark(90, made=60)]) == 10
+    assert oldest_awaited([Mark(50), Mark(5, "away")], 50) == 5

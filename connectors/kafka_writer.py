@@ -27,9 +27,8 @@ _TOO_LARGE = (errors.MessageSizeTooLargeError, errors.RecordListTooLargeError)
 class TopicWriter:
     """It keeps each value until the brokers have it, and sends it again through any outage."""
 
-    def __init__(self, topic: Topic, settings: KafkaSettings, largest: int = 2 * MAX_RECORD_BYTES) -> None:
+    def __init__(self, topic: Topic, settings: KafkaSettings) -> None:
         self._topic = topic
-        self._largest = largest
         self._settings = settings
         self._producer: Any = None
         self._failing = False
@@ -76,7 +75,7 @@ class TopicWriter:
         """Leaves in `unsent` what has to be sent again."""
         if not self._producer:
             self._producer = open_producer(
-                self._topic, self._settings, max_block_ms=TIMEOUT_MS, max_request_size=self._largest
+                self._topic, self._settings, max_block_ms=TIMEOUT_MS, max_request_size=2 * MAX_RECORD_BYTES
             )
             try:
                 self._producer.partitions_for(self._topic.name)

@@ -51,7 +51,7 @@ class TallyTopic:
         return TopicReader(self.topic, self._kafka)
 
     def writer(self) -> TopicWriter:
-        return TopicWriter(self.topic, self._kafka, _LARGEST)
+        return TopicWriter(self.topic, self._kafka)
 
     def encode(self, tally: Tally, halvings: int = _HALVINGS) -> Iterator[bytes]:
         """In parts that a broker's default limit admits."""
@@ -91,7 +91,7 @@ class TallyTopic:
             yield self._open(message, Schedule) if message else None
 
     def publish(self, schedule: Schedule, stop: Event) -> None:
-        with closing(TopicWriter(self._schedules, self._kafka, _LARGEST)) as writer:
+        with closing(TopicWriter(self._schedules, self._kafka)) as writer:
             writer.write([self._seal(schedule)], stop)
             if writer.too_large:
                 raise UserError(f"{self._schedules.url} refuses the signals: raise its max.message.bytes")

@@ -74,9 +74,10 @@ class Locator:
 
     def _geotags(self, posts: Sequence[Post]) -> Ints:
         places = np.full(len(posts), UNKNOWN)
-        if pointed := [index for index, post in enumerate(posts) if post.point]:
-            degrees = np.fromiter(chain.from_iterable([post.point for post in posts if post.point]), float)
-            places[pointed] = self._scope.of_points(degrees.reshape(-1, 2))
+        points = [post.point for post in posts]
+        if given := list(filter(None, points)):
+            degrees = np.fromiter(chain.from_iterable(given), float, 2 * len(given)).reshape(-1, 2)
+            places[np.fromiter(map(bool, points), bool, len(points))] = self._scope.of_points(degrees)
         for index in np.flatnonzero(places < 0).tolist():
             post = posts[index]
             if post.place or post.place_box or post.place_country:

@@ -267,4 +267,4 @@ def _is_believed(mention: Mention, shouted: bool) -> bool:
         return written.isupper() and not shouted and not mention.following
     if name.is_word:
         return mention.alone and usage != ALIAS and name.weight >= PROMINENT
-    return mention.alone or (usage == NAME and name.weight >= PROMINENT)
+    return mention.alone or (name.weight >= PROMINENT and (usage == NAME or written.istitle()))

@@ -59,14 +59,15 @@ class Scope(ABC):
         return PointIndex(others) if len(others) else None
 
     def _on_other_land(self, points: Floats) -> Bools:
-        return self._other_land.near(points) >= 0 if self._other_land else np.zeros(len(points), bool)
+        return self._other_land.nearest(points) >= 0 if self._other_land else np.zeros(len(points), bool)
 
     def of_points(self, points: Floats) -> Ints:
         """Rows of longitude and latitude. 0,0 and anything off the globe are UNKNOWN."""
-        real = (np.abs(points) <= (180, 90)).all(axis=1) & points.any(axis=1)
+        longitude, latitude = np.abs(points.T)
+        real = np.flatnonzero((longitude <= 180) & (latitude <= 90) & (longitude + latitude > 0))
         places = np.full(len(points), UNKNOWN)
-        if real.any():
-            found = self.index.nearest(points[real], self._on_other_land)
+        if len(real):
+            found = self.index.nearest(points.take(real, 0), self._on_other_land)
             places[real] = np.where(found < 0, self.elsewhere, found)
         return places
 

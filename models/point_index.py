@@ -29,8 +29,8 @@ class PointIndex:
         shapely.prepare(self._parts)
         size = typical_size(shapes)
         self._border_reach, self._coast_reach = min(BORDER_REACH, size / 50), min(COAST_REACH, size / 5)
-        self._bounds = shapely.bounds(self._parts)
-        boxes = self._bounds + self._coast_reach * np.array([-1, -1, 1, 1])
+        boxes = shapely.bounds(self._parts) + self._coast_reach * np.array([-1, -1, 1, 1])
+        self._sides = np.ascontiguousarray(boxes.T)
         self._cell = max(size / 8, np.sqrt(np.prod(boxes[:, 2:] - boxes[:, :2], axis=1).sum() / _MOST_CELLS))
         west, south, east, north = np.floor(boxes / self._cell).astype(np.int64).T
         width = east - west + 1
@@ -47,23 +47,25 @@ class PointIndex:
     def _key(column: Ints, row: Ints) -> Ints:
         return (column << 32) + row
 
-    def _pairs(self, points: Floats, reach: float) -> tuple[Ints, Ints]:
-        """Each point with each polygon whose box is within `reach` of it."""
+    def _pairs(self, points: Floats) -> tuple[Ints, Ints]:
+        """Each point with each polygon whose box is within a coast's reach of it."""
         keys = self._key(*np.floor(points / self._cell).astype(np.int64).T)
         cell = np.minimum(np.searchsorted(self._cells, keys), len(self._cells) - 1)
         index, point = _ranges(self._starts[cell], self._sizes[cell] * (self._cells[cell] == keys))
         part = self._candidates[index]
-        (x, y), (west, south, east, north) = points.take(point, 0).T, self._bounds.take(part, 0).T
-        near = (x >= west - reach) & (x <= east + reach) & (y >= south - reach) & (y <= north + reach)
+        (x, y), (west, south, east, north) = points.take(point, 0).T, self._sides.take(part, 1)
+        near = np.flatnonzero((x >= west) & (x <= east) & (y >= south) & (y <= north))
         return point[near], part[near]
 
-    def containing(self, points: Floats) -> Ints:
-        """The shape that holds each row of longitude and latitude, or -1."""
-        point, part = self._pairs(points, 0)
-        inside = shapely.intersects_xy(self._parts[part], points[point, 0], points[point, 1])
+    def _holders(self, points: Floats, point: Ints, part: Ints) -> Ints:
+        inside = np.flatnonzero(shapely.intersects_xy(self._parts[part], *points.take(point, 0).T))
         found = np.full(len(points), -1)
         found[point[inside]] = self._owners[part[inside]]
         return found
+
+    def containing(self, points: Floats) -> Ints:
+        """The shape that holds each row of longitude and latitude, or -1."""
+        return self._holders(points, *self._pairs(points))
 
     def touching(self, west: float, south: float, east: float, north: float) -> set[int]:
         """The shapes that a box meets. Its east side may lie beyond 180 degrees."""
@@ -75,31 +77,20 @@ class PointIndex:
     def _tree(self) -> shapely.STRtree:
         return shapely.STRtree(self._parts)
 
-    def near(self, points: Floats) -> Ints:
-        """A shape within a coast's reach of each point, or -1. The nearest, to a factor of three."""
-        return self._snap(points, self._coast_reach)
-
-    def nearest(self, points: Floats, on_other_land: Callable[[Floats], Bools]) -> Ints:
-        """As `containing`, but forgiving outlines: a little on land borders, and more at sea."""
-        found = self.containing(points)
-        loose = np.flatnonzero(found < 0)
-        found[loose] = self.near(points[loose])
-        loose = loose[found[loose] >= 0]
-        if len(loose):
-            loose = loose[self._snap(points[loose], self._border_reach) < 0]
-        if len(loose):
-            found[loose[on_other_land(points[loose])]] = -1
-        return found
-
-    def _snap(self, points: Floats, reach: float) -> Ints:
-        found = np.full(len(points), -1)
-        point, part = self._pairs(points, reach)
-        while len(point):
+    def nearest(self, points: Floats, on_other_land: Callable[[Floats], Bools] | None = None) -> Ints:
+        """As `containing`, but forgiving outlines: a little beside other land, and more at sea."""
+        point, part = self._pairs(points)
+        found = self._holders(points, point, part)
+        loose = found[point] < 0
+        point, part, reach = point[loose], part[loose], self._coast_reach
+        gap = np.zeros(len(points))
+        # The reach is narrowed in steps, since GEOS tests a distance far faster than it measures one.
+        while len(point) and reach >= self._border_reach / 10:
             close = shapely.dwithin(self._parts[part], shapely.points(points[point]), reach)
             point, part = point[close], part[close]
-            found[point] = self._owners[part]
-            disputed = np.isin(point, point[found[point] != self._owners[part]])
-            if reach < self._border_reach / 10:
-                break
-            point, part, reach = point[disputed], part[disputed], reach / 3
+            found[point], gap[point] = self._owners[part], reach
+            reach = reach / 3 if reach <= self._border_reach else max(reach / 4, self._border_reach)
+        far = np.flatnonzero(gap > self._border_reach)
+        if on_other_land and len(far):
+            found[far[on_other_land(points[far])]] = -1
         return found

@@ -6,7 +6,7 @@ cue ("in Denver") or as an address ("Waco, TX").
 
 import re
 
-from socioscope.models.gazetteer import CODE, NAME, SUBDIVISION
+from socioscope.models.gazetteer import ALIAS, SUBDIVISION
 from socioscope.models.place_mentions import FAMOUS, PROMINENT, Candidates
 from socioscope.models.place_reader import PlaceReader
 from socioscope.models.place_scope import UNKNOWN
@@ -44,12 +44,11 @@ def _cued(reader: PlaceReader, phrase: str) -> Candidates:
     mention, name = mentions[0], mentions[0].name
     if len(mentions) > 1 and mentions[1].written[0].isupper() and (address := reader.address(mentions, 0)[0]):
         return address
-    # Three times the weight keeps "in Nice shoes" out and "in Phoenix" in.
     if name.weight < (3 * FAMOUS if name.is_word else PROMINENT):
         return []
     usage = name.believable[0][1].usage
     in_capitals = mention.written.isupper() or len(mention.written) > 2
-    if usage not in (NAME, CODE) or not in_capitals or (name.is_word and mention.written.islower()):
+    if not in_capitals or ((name.is_word or usage == ALIAS) and mention.written.islower()):
         return []
     # The name goes on, so it is not a place's: "in Washington Post".
     return [] if mention.following.istitle() and len(mention.following) > 1 else name.believable

@@ -26,13 +26,19 @@ class Content:
     """Reads a stream once, as batches or as messages. Both are empty while a live source is idle."""
 
     def __init__(
-        self, stored: Iterable[bytes], label: str, options: ReadOptions, path: Path | None = None
+        self,
+        stored: Iterable[bytes],
+        label: str,
+        options: ReadOptions,
+        path: Path | None = None,
+        *,
+        live: bool = False,
     ) -> None:
         """`path` is the file that the bytes are from, if they can be read again."""
         self.stream = Stream(stored, label)
         self.records = 0  # lines, objects or rows so far, which is what `skip` counts
         self.is_plain_lines = False  # JSON lines as stored, so that reading can start at any line
-        self._options, self._path = options, path
+        self._options, self._path, self._live = options, path, live
         self._times = TimeReader(options.date_order, self._look_ahead)
         self._rows: RowReader | None = None
         self._header: list[str] = []
@@ -66,12 +72,12 @@ class Content:
         return True
 
     def batches(self, skip: int = 0) -> Iterator[Batch]:
-        """Raises UserError if most dates of a table or a file could be read two ways."""
+        """Raises UserError if most dates could be read two ways, except in live JSON, which rejects them."""
         clear = 0
         for batch in self._batches(skip):
             clear += len(batch.posts) + len(batch.counts)
             unclear = sum(reject.reason == AMBIGUOUS_DATE for reject in batch.rejects)
-            if unclear > clear and (self._rows or self._path):
+            if unclear > clear and (self._rows or not self._live):
                 raise self.stream.refuse(
                     f"has dates such as {self._times.ambiguous}, and none shows whether the day or the month "
                     "comes first. Add --date-order dmy or --date-order mdy"

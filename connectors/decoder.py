@@ -75,7 +75,7 @@ class Decoder:
 
     def _repair(self, message: bytes, batch: Batch) -> None:
         """Read server-sent events, and JSON with a stray byte, half an emoji, a raw tab or a NaN."""
-        text = message.decode("utf-8-sig", "replace").strip()
+        text = message.decode("utf-8-sig", "replace").lstrip("\0").strip()
         if text.startswith(("event:", ":thump", ":)")):
             return
         try:
@@ -93,7 +93,10 @@ class Decoder:
         if isinstance(record, dict):
             if not _WIRE_KEYS.isdisjoint(record) and self._read_wire(record, message, batch):
                 return
-            if _LISTS.isdisjoint(record) or not (listed := _listed_records(record)):
+            listed = (
+                None if _LISTS.isdisjoint(record) or self._house.fits(record) else _listed_records(record)
+            )
+            if not listed:
                 if self._house.read(record, batch):
                     self._usual, self._latest = None, self._house
                 return
@@ -120,11 +123,6 @@ class Decoder:
 def _listed_records(record: dict[str, Any]) -> list[Any]:
     """The records inside a wrapper such as a search response's {"statuses": [...]}."""
     for key in sorted(_LISTS):
-        if (
-            type(items := record.get(key)) is list
-            and items
-            and type(items[0]) is dict
-            and "text" not in record
-        ):
+        if type(items := record.get(key)) is list and items and type(items[0]) is dict:
             return items
     return []

@@ -54,7 +54,7 @@ def _split(
 ) -> tuple[list[list[str] | Reject], list[str]]:
     """The rows, and the lines of a last one whose quote may yet close."""
     rows: list[list[str] | Reject] = []
-    done = 0
+    done = reread = 0
     while done < len(lines):
         start = done
         remaining = map(lines.__getitem__, range(start, len(lines)))
@@ -75,8 +75,11 @@ def _split(
         except csv.Error as error:
             if not final and "end of data" in str(error) and sum(map(len, lines[done:])) <= MAX_RECORD_BYTES:
                 return rows, lines[done:]
-        rows.append(_mend(lines[done], delimiter, width))
-        done += 1
+        # The lines that a stray quote swallowed are read again, unless that keeps happening.
+        reread += start + reader.line_num - done
+        end = done + 1 if reread < 10 * len(lines) else start + reader.line_num
+        rows += [_mend(line, delimiter, width) for line in lines[done:end] if not line.isspace()]
+        done = end
     return rows, []
 
 

@@ -67,7 +67,7 @@ class StandardInput(_Live):
         self._options, self._descriptor = options, descriptor
 
     def _follow(self, position: Any, stop: Event, reading: Reading[T]) -> Iterator[tuple[T | None, Progress]]:
-        for records in reading(Content(self._chunks(), "standard input", self._options), 0):
+        for records in reading(Content(self._chunks(), "standard input", self._options, live=True), 0):
             yield records, Progress()
             if stop.is_set():
                 return
@@ -157,7 +157,7 @@ class _Tail:
         path, start = Path(str(self._file.name)), self._start
         if os.pread(self._file.fileno(), 4, 0) in BINARY_MARKS:
             raise UserError(f"{path} cannot be followed as it grows: read it with socioscope replay")
-        content = Content(self._chunks(), str(path), options, path)
+        content = Content(self._chunks(), str(path), options, path, live=True)
         if start.offset:
             content.start_within_lines()
         for records in reading(content, start.records):

@@ -29,6 +29,9 @@ class HouseReader:
         keys = set(map(header_key, flatten(record, self._named)))
         return all(header_key(path) in keys for path in self._named.values())
 
+    def fits(self, record: dict[str, Any]) -> bool:
+        return self._reader(tuple(flatten(record, self._named)))[0] is not None
+
     def read(self, record: dict[str, Any], batch: Batch) -> bool:
         """Add the record to the batch, and say whether it had the keys of a post or a count."""
         cells = flatten(record, self._named)

@@ -3,6 +3,7 @@
 import io
 import re
 from collections.abc import Iterable, Iterator
+from itertools import islice
 from typing import Literal
 
 import msgspec
@@ -18,15 +19,16 @@ _LINES_TRIED = 200
 def json_layout(head: str) -> Literal["lines", "objects"] | None:
     """Whether a file that starts so has a record a line, records in an array or laid out, or no JSON."""
     opening = _OPENING.match(head)
-    if opening and opening[1].startswith("["):
-        return "objects"
+    first = head.lstrip().partition("\n")[0].rstrip()
+    is_spread = bool(opening) and (first.startswith("[") or first.endswith(("{", "[", ",")))
     lines = head.split("\n" if "\n" in head else "\r", _LINES_TRIED)[:_LINES_TRIED]
-    if any(is_record(line.removeprefix("data:").removeprefix(" ")) for line in lines):
+    records = (line for line in lines if is_record(line.removeprefix("data:").removeprefix(" ")))
+    # In an array, only the last record has no comma after it.
+    if next(islice(records, is_spread, None), None):
         return "lines"
     if not opening:
         return None
-    first = head.lstrip().partition("\n")[0].rstrip()
-    return "objects" if first.endswith(("{", "[", ",")) or "}{" in first else "lines"
+    return "objects" if is_spread or "}{" in first else "lines"
 
 
 def split_lines(runs: Iterable[bytes]) -> Iterator[list[bytes]]:

@@ -3,18 +3,15 @@
 An empty chunk means that a live source has nothing more for now, and every step passes it on.
 """
 
-import bz2
 import codecs
 import json
-import lzma
 import sys
 import zlib
 from collections.abc import Callable, Iterable, Iterator
+from importlib import import_module
 from itertools import chain
 from pathlib import Path
 from typing import Any
-
-import zstandard
 
 from socioscope.connectors.rejects import MAX_RECORD_BYTES
 from socioscope.models.errors import UserError
@@ -24,14 +21,18 @@ MAX_EXPANSION = 500  # real posts compress about tenfold
 FREE_EXPANSION_BYTES = 64 << 20
 
 # Each decompressor, and how much it is fed at once so that no single step can fill the memory.
+# They are imported on use, since Python can be built without bz2 and lzma.
 _CODECS: dict[tuple[bytes, ...], tuple[Callable[[], Any], int]] = {
     (b"\x1f\x8b",): (lambda: zlib.decompressobj(31), 4096),
     (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"): (
-        lambda: zstandard.ZstdDecompressor(max_window_size=1 << 31).decompressobj(),
+        lambda: import_module("zstandard").ZstdDecompressor(max_window_size=1 << 31).decompressobj(),
         2048,
     ),
-    tuple(b"BZh%d1AY" % level for level in range(1, 10)): (bz2.BZ2Decompressor, 64),
-    (b"\xfd7zXZ\0",): (lzma.LZMADecompressor, 4096),
+    tuple(b"BZh%d1AY" % level for level in range(1, 10)): (
+        lambda: import_module("bz2").BZ2Decompressor(),
+        64,
+    ),
+    (b"\xfd7zXZ\0",): (lambda: import_module("lzma").LZMADecompressor(), 4096),
 }
 
 
@@ -76,6 +77,8 @@ class Stream:
     def encoding(self, named: str | None, *, is_json: bool) -> str:
         if named:
             return _known_encoding(named)
+        if is_json and b'\n{"' in self.head:
+            return "utf-8"  # whatever damage the first line has
         encoding = json.detect_encoding(self.head)
         if is_json or encoding != "utf-8" or self.head.isascii():
             return encoding
@@ -138,7 +141,7 @@ class Stream:
                     member = member or start()
                     try:
                         content += member.decompress(data)
-                    except (zlib.error, zstandard.ZstdError, lzma.LZMAError, OSError):
+                    except Exception:  # each library has its own error for corrupt data
                         self.cut_short = True
                         yield bytes(content)
                         return
@@ -148,7 +151,8 @@ class Stream:
                         f"expands more than {MAX_EXPANSION}-fold, as no file of posts does. "
                         "If it is sound, decompress it first"
                     )
-                while len(content) >= CHUNK_BYTES:
+                # While the ratio is suspect nothing is handed on, so that a bomb is refused unread.
+                while CHUNK_BYTES <= len(content) <= MAX_EXPANSION * self.stored_bytes - expanded:
                     yield bytes(content[:CHUNK_BYTES])
                     del content[:CHUNK_BYTES]
                     expanded += CHUNK_BYTES

@@ -123,7 +123,7 @@ def _delimited(stream: Stream, known: Collection[str], encoding: str) -> Table:
     header = [name.strip() for name in header]
     return Table(
         stream,
-        "TSV" if delimiter == "\t" else "CSV",
+        ("TSV" if delimiter == "\t" else "CSV") + " in Windows-1252" * (encoding == "cp1252"),
         header,
         lambda _: split_rows(stream, encoding, delimiter, len(header), end),
         decimal_comma=delimiter == ";",
@@ -186,7 +186,7 @@ def _workbook(stream: Stream, content: IO[bytes], known: Collection[str]) -> Tab
             _check_size(stream, zipfile.ZipFile(content))
         content.seek(0)
         book = CalamineWorkbook.from_filelike(content)
-        sheets = [book.get_sheet_by_name(name) for name in book.sheet_names]
+        sheets = [book.get_sheet_by_name(name, load_merged_cells=False) for name in book.sheet_names]
     except (CalamineError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError) as error:
         raise stream.refuse("is not a readable workbook. If it is a zip archive, unpack it first") from error
     found = []

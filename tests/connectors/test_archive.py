@@ -133,6 +133,16 @@ def test_a_stray_quote_costs_at_most_its_row(tmp_path, later):
     assert reasons(batch) == [rejects.BROKEN_ROW]
 
 
+def test_lines_that_each_reopen_a_quote_are_each_a_reject(tmp_path):
+    assert len(read(tmp_path / "a.csv", "time,text,location\n" + 'a","\n' * 30_000).rejects) == 30_000
+
+
+@pytest.mark.parametrize("first", [b"\xff\xfe\0", b'the end of a line"}', b"[[[", b"\0\0\1"])
+def test_a_damaged_first_line_is_one_reject(tmp_path, first):
+    batch = read(tmp_path / "posts", first + b"\n" + LINES)
+    assert (batch.posts, reasons(batch)) == (POSTS, [rejects.NOT_JSON])
+
+
 def test_rows_quoted_inside_a_text_stay_text(tmp_path):
     text = "look:\n" + "2020-03-02,flu\n" * 200
     assert len(read(tmp_path / "a.csv", csv_text([{"time": "2020-03-02", "text": text}])).posts) == 1
@@ -149,7 +159,7 @@ def test_an_endless_line_is_one_reject(tmp_path, form):
 
 def test_a_decompression_bomb_is_refused(tmp_path):
     with pytest.raises(UserError, match="expands more than"):
-        read(tmp_path / "bomb.zst", zstandard.compress(LINES) + zstandard.compress(b"a" * 10_000_000) * 1000)
+        read(tmp_path / "bomb.zst", zstandard.compress(LINES) + zstandard.compress(b"a\n" * 5_000_000) * 1000)
 
 
 def test_a_workbook_with_a_value_in_its_far_corner_is_refused(tmp_path):

@@ -72,6 +72,8 @@ VARIANTS = {
     "indented objects": "\n".join(json.dumps(tweet, indent=1) for tweet in TWEETS),
     "objects end to end": "".join(map(json.dumps, TWEETS)),
     "search response": json.dumps({"statuses": TWEETS, "search_metadata": {}}),
+    "a wrapper with a record a line": '{"tweets": [\n' + ",\n".join(map(json.dumps, TWEETS)) + "\n]}",
+    "house with a list of its own": json_lines(row | {"items": [{"kind": "photo"}]} for row in ROWS),
     "v2 stream": json_lines(map(files.x_stream, POSTS)),
     "v2 pages": json_lines([files.x_page(POSTS[:25]), files.x_page(POSTS[25:])]),
     "v2 indented page": json.dumps(files.x_page(POSTS), indent=2),

@@ -18,7 +18,7 @@ from socioscope.connectors.tables import BINARY_MARKS, BLOCK_ROWS, open_table
 from socioscope.connectors.times import DateOrder, TimeReader
 from socioscope.models.records import Batch, Reject
 
-BATCH_BLOCKS = 16
+BATCH_BLOCKS = 64
 PATIENT_LINES = 5  # a live source may send this many lines before one of them has to be a header
 
 

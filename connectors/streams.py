@@ -16,7 +16,8 @@ from typing import Any
 from socioscope.connectors.rejects import MAX_RECORD_BYTES
 from socioscope.models.errors import UserError
 
-CHUNK_BYTES = 1 << 20
+CHUNK_BYTES = 1 << 18  # larger chunks are slower, as each then needs fresh pages from the system
+HEAD_BYTES = 1 << 20
 MAX_EXPANSION = 500  # real posts compress about tenfold
 FREE_EXPANSION_BYTES = 64 << 20
 
@@ -63,8 +64,8 @@ class Stream:
         """Read until the head is full or all there is, and say so, or until the source is idle."""
         for chunk in self._chunks:
             self.head += chunk
-            if len(self.head) >= CHUNK_BYTES or not chunk:
-                return len(self.head) >= CHUNK_BYTES
+            if len(self.head) >= HEAD_BYTES or not chunk:
+                return len(self.head) >= HEAD_BYTES
         self.ended = True
         return True
 

@@ -38,6 +38,7 @@ FORMS = {"lines": LINES, "table": TABLE, "array": ARRAY, "gzip": gzip.compress(L
 @pytest.fixture
 def small_batches(monkeypatch):
     monkeypatch.setattr(streams, "CHUNK_BYTES", 1021)
+    monkeypatch.setattr(streams, "HEAD_BYTES", 4000)
     monkeypatch.setattr(content, "BATCH_BLOCKS", 7)
 
 

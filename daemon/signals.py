@@ -20,7 +20,8 @@ def define_signals(settings: Settings) -> list[Signal]:
             signals[name] = _define(name, table)
         except UserError as error:
             raise UserError(f"signal {name}: {error}") from None
-    return [signals.pop(DEFAULT_SIGNAL, None) or health_signal(DEFAULT_SIGNAL), *signals.values()]
+    health = signals.pop(DEFAULT_SIGNAL) if DEFAULT_SIGNAL in signals else health_signal(DEFAULT_SIGNAL)
+    return [health, *signals.values()]
 
 
 def _define(name: str, table: SignalSettings) -> Signal:

@@ -19,6 +19,7 @@ _HEADERS = {
     "text": ("text", "full_text", "tweet_text", "tweet", "post", "content", "message", "body"),
     "label": ("label", "labels", "class", "target", "category", "relevant"),
 }
+_UNLABELLED = ("", "na", "n/a", "#n/a", "nan", "null", "?")
 # Spreadsheets write their booleans in the user's language.
 _YES = re.compile(r"\+?1([.,]0+)?|y|yes|t|true|pos|positive|s[ií]|sim|oui|ja|wahr|vrai|verdadero")
 _NO = re.compile(r"0([.,]0+)?|-1([.,]0+)?|n|no|f|false|neg|negative|n[aã]o|non|nein|falsch|faux|falso")
@@ -51,7 +52,7 @@ def read_labelled(
     rows = [(row[columns[0]], _fold(row[columns[1]])) for row in islice(table.rows, MOST_ROWS + 1)]
     if len(rows) > MOST_ROWS:
         raise UserError(f"{path} has more than {MOST_ROWS:,} rows; train on a sample of them")
-    usable = [(text, label) for text, label in rows if text and label]
+    usable = [(text, label) for text, label in rows if text and label not in _UNLABELLED]
     if not usable:
         raise UserError(f"{path} has no row with both a text and a label")
     chosen = _positives(path, Counter(label for _, label in usable), set(map(_fold, positive)))

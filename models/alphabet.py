@@ -49,6 +49,9 @@ def register(codes: Ints) -> None:
         kind, folded = describe(chr(code))
         FOLDED[code] = int.from_bytes(folded.encode(), "little")
         COMBINES[code] = bool(folded) and (unicodedata.combining(folded[0]) or "\u1160" < folded < "\u11c3")
+        # Readers of tokens look up what a character folded to, which no text need have held.
+        if folded not in ("", chr(code)):
+            register(np.array([ord(part) for part in folded if ord(part) != code], np.int64))
         KIND[code] = kind  # last, since it tells other threads that the entry is whole
 
 

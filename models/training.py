@@ -84,7 +84,9 @@ def train(texts: Sequence[str], labels: Bools) -> tuple[Classifier, Scores]:
     tokens, probabilities = tokenise(texts), np.empty(len(texts))
     for fold in range(FOLDS):
         rest, held = np.flatnonzero(folds != fold), np.flatnonzero(folds == fold)
-        model = fit(Classifier(), [texts[index] for index in rest], labels[rest], passes, importance[rest])
+        model = fit(
+            Classifier(), [texts[index] for index in rest.tolist()], labels[rest], passes, importance[rest]
+        )
         probabilities[held] = model.probabilities(tokens, held)
     threshold = _best_threshold(labels, probabilities)
     classifier = fit(Classifier(threshold=threshold), texts, labels, passes, importance)

@@ -1,6 +1,6 @@
+import csv
 import json
 import re
-import tomllib
 
 import pytest
 from click.testing import CliRunner
@@ -11,6 +11,7 @@ from socioscope.daemon.settings import Settings
 from socioscope.daemon.signals import define_signals
 from socioscope.daemon.training_file import read_labelled
 from socioscope.models.errors import UserError
+from tests.support import socioscope
 
 PLACES = ["street", "school", "garden", "station", "park", "market", "bridge", "road"]
 
@@ -69,8 +70,10 @@ def test_a_trained_model_is_used_as_train_says(tmp_path, gate):
     ],
 )
 def test_labels_as_people_write_them(tmp_path, yes, no, positive):
-    data = read_labelled(table(tmp_path, yes, no, "Tweet,Class\nnot yet labelled,"), {}, positive)
-    assert (data.labels.tolist(), data.skipped) == ([True, False] * len(PLACES), 1)
+    data = read_labelled(
+        table(tmp_path, yes, no, "Tweet,Class\nnot yet labelled,\nnor this,NaN"), {}, positive
+    )
+    assert (data.labels.tolist(), data.skipped) == ([True, False] * len(PLACES), 2)
 
 
 @pytest.mark.parametrize(
@@ -127,6 +130,11 @@ def test_the_recipe_for_another_country(tmp_path):
     (tmp_path / "mexico.toml").write_text(blocks["toml"], "utf-8")
     shown = re.findall(r'\$ echo "(.*)" \| socioscope classify --config mexico.toml\n(.*)', blocks["console"])
     assert len(shown) == 3
-    assert tomllib.loads(blocks["toml"])["regions"] == "admin1:MX"
     answers = classify("\n".join(text for text, _ in shown), "--config", "mexico.toml")
     assert answers == [json.loads(answer) for _, answer in shown]
+    rows = [f'2024-01-01T10:00Z,u{n},"Guadalajara, Jalisco",es,{text}' for n, (text, _) in enumerate(shown)]
+    (tmp_path / "posts.csv").write_text("\n".join(["time,author,location,lang,text", *rows]), "utf-8")
+    socioscope("replay", "posts.csv", "--config", "mexico.toml", "--state", "state")
+    counts = csv.DictReader(socioscope("export", "counts", "--state", "state").stdout.splitlines())
+    health = [(row["region"], row["count"], row["total"]) for row in counts if row["signal"] == "health"]
+    assert health == [("MX-JAL", "2", "3")]

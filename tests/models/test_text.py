@@ -16,6 +16,7 @@ from socioscope.models.tokens import tokenise
         ("我感冒了flu 감기에 걸렸다", ["我感", "感冒", "冒了", "flu", "감기에", "걸렸다"]),
         ("mail a.b@c.org or see my-site.cdc.gov/flu, ok", ["mail", "or", "see", "ok"]),
         ("sick.really sick@home 3.5/10", ["sick", "really", "sick", "home", "3", "5", "10"]),
+        ("ﾇﾈﾉ", ["ヌネ", "ネノ"]),
         ("", []),
     ],
 )

@@ -44,7 +44,7 @@ class Comparison:
 def compare(context: Context, signal: str, area: int, reference: Reference) -> Comparison:
     """The signal is taken as observed: the smoothed map has seen later windows, which would flatter it."""
     window = context.grid.seconds
-    starts, counts, exposed, mapped, unit = _signal(context, signal, area)
+    starts, counts, exposed, mapped, seen, unit = _signal(context, signal, area)
     name = context.regions.area_names[area]
     if not len(starts):
         raise UserError(f"{signal} has no counts for {name}")
@@ -65,16 +65,16 @@ def compare(context: Context, signal: str, area: int, reference: Reference) -> C
     )
     first, size = ours[0], ours[-1] - ours[0] + 1
 
-    def mean(periods: Ints, values: Floats, weights: Floats, length: int) -> Floats:
+    def mean(periods: Ints, values: Floats, weights: Floats, lengths: Floats) -> Floats:
         known = np.isfinite(values) & (periods >= first) & (periods < first + size)
-        parts, total, weight = (
+        length, total, weight = (
             np.bincount(periods[known] - first, part[known], size)
-            for part in (weights**0, values * weights, weights)
+            for part in (lengths, values * weights, weights)
         )
-        return np.asarray(total / np.where(parts * length >= _ENOUGH_OF_A_PERIOD * seconds, weight, np.nan))
+        return np.asarray(total / np.where(length >= _ENOUGH_OF_A_PERIOD * seconds, weight, np.nan))
 
-    observed = mean(ours, counts / exposed, exposed, window)
-    official = mean(theirs, reference.values, np.ones(len(theirs)), reference.seconds)
+    observed = mean(ours, counts / exposed, exposed, seen * window)
+    official = mean(theirs, reference.values, np.ones(len(theirs)), np.full(len(theirs), reference.seconds))
     official *= 1 if reference.is_rate else seconds / reference.seconds
     shared = np.flatnonzero(np.isfinite(observed + official))
     period = {DAY: "day", WEEK: "week", MONTH: "month"}.get(seconds, f"{seconds // DAY}-day period")
@@ -105,17 +105,17 @@ def compare(context: Context, signal: str, area: int, reference: Reference) -> C
         official,
         by_lead,
         correlate(observed - earlier(observed, 1), official - earlier(official, 1)),
-        correlate(mean(ours, mapped, exposed, window)[span], official),
+        correlate(mean(ours, mapped, exposed, seen * window)[span], official),
         nowcast(observed, official),
     )
 
 
-def _signal(context: Context, signal: str, area: int) -> tuple[Ints, Floats, Floats, Floats, str]:
-    """By closed window with any exposure: its start, count, exposure and map estimate. Then the unit."""
+def _signal(context: Context, signal: str, area: int) -> tuple[Ints, Floats, Floats, Floats, Floats, str]:
+    """By closed window: its start, count, exposure, map estimate and the part seen. Then the unit."""
     store, bins = context.store, context.regions.bins
     latest = store.latest(Counts, signal)
     exposure = latest[1].exposure if latest else "authors"
-    covered = {start for start, _ in store.results(Coverage, "")}
+    covered = {start: coverage.fraction for start, coverage in store.results(Coverage, "")}
     mapped = {start: found.estimate[area] for start, found in store.results(Intensity, signal)}
     mine = bins.area != bins.elsewhere if area == bins.all else bins.area == area
     rows = []
@@ -124,12 +124,14 @@ def _signal(context: Context, signal: str, area: int) -> tuple[Ints, Floats, Flo
         if start in covered and (exposed := window.exposed[0, mine]).any():
             # Against population the series is the count itself, made up for lost time.
             size = exposed.sum() if exposure == "authors" else exposed.max()
-            rows.append((start, window.counts[0, mine].sum(), size, mapped.get(start, np.nan)))
-    starts, counts, sizes, estimates = np.array(rows).reshape(-1, 4).T
+            rows.append(
+                (start, window.counts[0, mine].sum(), size, mapped.get(start, np.nan), covered[start])
+            )
+    starts, counts, sizes, estimates, seen = np.array(rows).reshape(-1, 5).T
     unit = f"share of {read_identity(store).unit}" if exposure == "authors" else "count per window"
     if latest and not latest[1].complete and exposure == "authors":
         unit = "share of the total"
-    return starts.astype(np.int64), counts, sizes, estimates, unit
+    return starts.astype(np.int64), counts, sizes, estimates, seen, unit
 
 
 def _date(time: float) -> str:

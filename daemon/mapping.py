@@ -22,7 +22,7 @@ TUNING_DELAY = 2  # windows from the start of a live tuning until it takes effec
 
 _TUNINGS_AT_ONCE = 4  # each holds a whole horizon of counts while it waits
 _FEWEST_TO_TUNE = 50
-_FOLDS_BELOW = 20_000  # counts; above this one fold is evidence enough
+_ONE_FOLD_COUNTS, _ONE_FOLD_CELLS = 20_000, 50_000  # past these, more folds add little or cost too much
 _MISLOCATION_HALF_LIFE = 90 * DAY
 _MOVED = 0.05  # of an interval's width
 
@@ -181,12 +181,14 @@ class Mapper:
         tuned = self._state.tuned.get(signal) or Tuned(Weights(), -FOREVER, 0)
         counts = float(data.counts.sum())
         lifetime = max(self._horizon // 4, 8) if live else 4 * self._horizon
-        due = window - tuned.window >= lifetime or counts >= 2 * tuned.counts
+        doubled = counts >= 2 * tuned.counts
+        due = doubled or window - tuned.window >= lifetime
         if not due or counts < _FEWEST_TO_TUNE or signal in self._tuning:
             return tuned.weights
+        large = counts > _ONE_FOLD_COUNTS or data.population.size > _ONE_FOLD_CELLS
+        folds = 1 if large else 5 if live or doubled else 2
 
         def tune() -> Weights:
-            folds = min(3, 1 + int(_FOLDS_BELOW / counts)) if live else 1 + (counts < _FOLDS_BELOW)
             return model.tune(data, tuned.weights, folds=folds, seed=abs(window), stop=self._closing.is_set)
 
         if not live:

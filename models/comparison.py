@@ -53,18 +53,20 @@ def correlate(signal: Floats, official: Floats, lead: int = 0) -> Correlation | 
     """Pearson's r with the signal `lead` periods ahead. None if there are too few pairs, or no variation.
 
     Smooth series hold fewer independent points than periods, which widens the 95% interval
-    (Bartlett's formula, for first-order autoregressions).
+    (Bartlett's formula, over lags up to a fifth of the series).
     """
     signal = earlier(signal, lead)
     both = np.isfinite(signal + official)
     signal, official = np.where(both, signal, np.nan), np.where(both, official, np.nan)
     if (r := _pearson(signal, official)) is None:
         return None
-    memory = max(math.prod(_pearson(series, earlier(series, 1)) or 0 for series in (signal, official)), 0)
-    independent = both.sum() * (1 - memory) / (1 + memory)
+    pairs = int(both.sum())
+    one, other = (np.nan_to_num(series - np.nanmean(series)) for series in (signal, official))
+    memory = sum((one[lag:] @ one[:-lag]) * (other[lag:] @ other[:-lag]) for lag in range(1, pairs // 5 + 1))
+    independent = pairs / max(1 + 2 * memory / (one @ one * (other @ other)), 1)
     reach = 1.96 / math.sqrt(max(independent - 3, 0.25))
     centre = math.atanh(min(max(r, -0.999999), 0.999999))
-    return Correlation(r, math.tanh(centre - reach), math.tanh(centre + reach), int(both.sum()))
+    return Correlation(r, math.tanh(centre - reach), math.tanh(centre + reach), pairs)
 
 
 def nowcast(signal: Floats, official: Floats) -> Nowcast | None:

@@ -28,7 +28,7 @@ from socioscope.models.socioscope_tuning import CrossValidation
 __all__ = ["Estimate", "Fit", "Mislocation", "Observations", "Socioscope", "Weights", "transition_matrix"]
 
 _PSEUDO_COUNT = 0.5  # Jeffreys' prior on the level, without which zeros have no optimum
-_ROUGHER = 2.0
+_ROUGHER = 4.0
 _BURST_ROUNDS = 4
 _OUTBREAK = 2.0
 
@@ -59,13 +59,11 @@ class Socioscope:
         cyclic: bool = False,
         outside: bool = False,
     ) -> None:
-        if (
-            transition.ndim != 2
-            or transition.shape[1] <= outside
-            or (transition.shape[0] - 1) % transition.shape[1]
-        ):
+        if not hasattr(transition, "nnz"):
+            transition = _checked("transition", transition, (None, None))
+        bins, places = transition.shape
+        if places <= outside or bins <= places or (bins - 1) % places:
             raise ValueError("transition must have a block of rows for each located kind, then one more row")
-        places = transition.shape[1]
         pairs = _checked("edges", edges if np.size(edges) else np.zeros((0, 2)), (None, 2))
         if (pairs >= places).any() or (pairs % 1).any() or (pairs[:, 0] == pairs[:, 1]).any():
             raise ValueError(f"edges must join two different places, numbered from 0 to {places - 1}")
@@ -189,7 +187,7 @@ class Socioscope:
         # The weights that predict best pull thin places towards their neighbours by more than the
         # variance admits, so the intervals are those of a rougher map.
         rougher = replace(weights, space=weights.space / _ROUGHER, trend=weights.trend / _ROUGHER)
-        given = replace(data, population=data.population * bursts.multiplier) if bursts.notable else data
+        given = bursts.allowed_for(data)
         centre = self.solve(given, rougher, found.point, 0.05).point if data.counts.any() else found.point
         curvature = Curvature(given, self._penalty(data, rougher), centre)
         each, overall = estimates(data, self.space.inside, found.point, centre, bursts, curvature, excess)
@@ -203,16 +201,14 @@ class Socioscope:
     ) -> tuple[Minimum, Bursts]:
         """Fit the smooth map and its bursts in turn, so that a burst does not leak into its neighbours."""
         found = self.solve(data, weights, start)
-        bursts = Bursts(np.ones(found.point.shape), np.zeros(found.point.shape))
+        bursts = Bursts.none(found.point.shape)
         if self.paper or not data.counts.any():
             return found, bursts
         for rounds_left in reversed(range(_BURST_ROUNDS)):
             before, bursts = bursts, find_bursts(data, self.space.inside, np.exp(found.point), bursts, excess)
             if not rounds_left or not bursts.differ_from(before):
                 break
-            again = self.solve(
-                replace(data, population=data.population * bursts.multiplier), weights, found.point
-            )
+            again = self.solve(bursts.allowed_for(data), weights, found.point)
             found = replace(again, iterations=found.iterations + again.iterations)
         return found, bursts
 

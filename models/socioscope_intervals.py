@@ -39,7 +39,8 @@ def estimates(
     mix = weight * intensity / overall
     variance, overall_variance = curvature.variances(mix.mean(axis=1))
     variance *= _dispersion(middle, data.located_exposure, excess.places, data.shares)
-    variance += bursts.doubt
+    # In a burst the counts speak for themselves, wherever the smooth map lies.
+    variance = variance * (1 - bursts.chance) + bursts.doubt
     overall_variance *= _dispersion(overall, data.exposure[inside].sum(axis=0), excess.overall, data.shares)
     overall_variance += (mix * np.sqrt(bursts.doubt)).sum(axis=0) ** 2
     return (
@@ -79,9 +80,10 @@ def _dispersion(intensity: Floats, exposure: Floats, excess: float, shares: bool
 
 
 def _estimate(intensity: Floats, middle: Floats, variance: Floats, shares: bool) -> Estimate:
-    factor = np.exp(_Z * np.minimum(np.sqrt(variance), _WIDEST))
-    most = 1 if shares else np.inf
-    intensity, middle = np.minimum(intensity, most), np.minimum(middle, most)
-    return Estimate(
-        intensity, np.minimum(middle / factor, intensity), np.clip(middle * factor, intensity, most)
-    )
+    reach = _Z * np.minimum(np.sqrt(variance), _WIDEST)
+    high = middle * np.exp(reach)
+    if shares:
+        intensity, middle = np.minimum(intensity, 1), np.minimum(middle, 1)
+        # The upper limit of a share is taken on its odds, so it nears 1 without being cut off there.
+        high = middle / (middle + (1 - middle) * np.exp(-reach / np.maximum(1 - middle, 1e-6)))
+    return Estimate(intensity, np.minimum(middle * np.exp(-reach), intensity), np.maximum(high, intensity))

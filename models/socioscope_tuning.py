@@ -1,5 +1,6 @@
 """Cross-validation on thinned counts: each event is held out at random, so both parts stay Poisson."""
 
+import math
 from collections.abc import Callable
 from dataclasses import replace
 from itertools import product
@@ -59,7 +60,7 @@ class CrossValidation:
         for step, (name, (least, most)) in product((1.0, 1.0, 0.5), _POWERS.items()):
             for move in (step, -step):
                 while not stop():
-                    power = round(2 * np.log10(getattr(best, name)) + 2 * move) / 2
+                    power = round(2 * math.log10(getattr(best, name)) + 2 * move) / 2
                     weights = replace(best, **{name: 10 ** min(max(power, least), most)})
                     if weights in tried:
                         break
@@ -68,4 +69,14 @@ class CrossValidation:
                     if score < top + _WORTHWHILE:
                         break
                     best, top, starts = weights, score, thetas
-        return best
+        return best if stop() else self._smoother(best, top, starts)
+
+    def _smoother(self, best: Weights, top: float, fits: list[Floats]) -> Weights:
+        """The one-standard-error rule, in space: a smoother map that scores about as well errs less."""
+        smoother = replace(best, space=min(best.space * 10**0.5, 10 ** _POWERS["space"][1]))
+        score, others = self.score(smoother, fits)
+        variance = 0.0
+        for (kept, held), *pair in zip(self._folds, fits, others, strict=True):
+            one, other = (kept.expected(np.exp(theta))[self._cells] + TINY for theta in pair)
+            variance += held @ np.log(one / other) ** 2
+        return smoother if top - score < np.sqrt(variance) else best

@@ -1,0 +1,121 @@
+from datetime import UTC, date, datetime, timedelta
+
+import numpy as np
+import pytest
+
+from socioscope.connectors.reference import ReferenceOptions, read_reference
+from socioscope.models.errors import UserError
+from socioscope.models.regions import load_regions
+from socioscope.models.windows import DAY, MONTH, WEEK
+
+STATES = load_regions("us-states")
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(text, region="all", **options):
+        (tmp_path / "cases.csv").write_text(text)
+        return read_reference(
+            tmp_path / "cases.csv", STATES, STATES.find(region), ReferenceOptions(**options)
+        )
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("header", "times", "first", "seconds"),
+    [
+        ("date", ["2021-01-04", "2021-01-05"], "2021-01-04", DAY),
+        ("date", ["1/12/2021", "1/13/2021"], "2021-01-12", DAY),
+        ("date", ["20210104", "20210111"], "2021-01-04", WEEK),
+        ("date", ["2021-01-09", "2021-01-16"], "2021-01-03", WEEK),
+        ("Week Ending", ["2021-01-10", "2021-01-17"], "2021-01-04", WEEK),
+        ("week", ["2021-W01", "2021-W02"], "2021-01-04", WEEK),
+        ("week", ["W1 2021", "W2 2021"], "2021-01-04", WEEK),
+        ("epiweek", ["202101", "202102"], "2021-01-03", WEEK),
+        ("year,week", ["2021,1", "2021,2"], "2021-01-03", WEEK),
+        ("year,week", ["2015,53", "2016,1"], "2015-12-28", WEEK),
+        ("year,week", ["2014,53", "2015,1"], "2014-12-28", WEEK),
+        ("iso_year,iso_week", ["2021,1", "2021,2"], "2021-01-04", WEEK),
+        ("month", ["2021-01", "2021-02"], "2021-01-01", MONTH),
+        ("year,month,day", ["2021,1,4", "2021,1,5"], "2021-01-04", DAY),
+    ],
+)
+def test_periods(read, header, times, first, seconds):
+    found = read(f"{header},cases\n{times[0]},5\n{times[1]},3\n")
+    assert (str(datetime.fromtimestamp(found.starts[0], UTC).date()), found.seconds) == (first, seconds)
+    assert found.values.tolist() == [5, 3]
+
+
+def daily(values, row="{day},{value}", header="date,cases"):
+    days = (date(2021, 1, 1) + timedelta(at) for at in range(len(values)))
+    return "\n".join(
+        [header, *(row.format(day=day, value=value) for day, value in zip(days, values, strict=True))]
+    )
+
+
+def test_running_totals_are_differenced_unless_the_user_says_not(read):
+    new = [3, 9, 4, 0, 7, 12, 5, 6, 8, 2, 4]
+    text = daily(np.cumsum(new))
+    np.testing.assert_equal(read(text).values, [np.nan, *new[1:]])
+    np.testing.assert_equal(read(text, cumulative=False).values, np.cumsum(new))
+    np.testing.assert_equal(read(daily(new)).values, new)
+
+
+def test_a_season_restarts_its_total(read):
+    found = read(daily([100, 150, 145, 4, 10], header="date,cumulative cases"))
+    np.testing.assert_equal(found.values, [np.nan, 50, -5, 4, 6])
+
+
+@pytest.mark.parametrize(
+    ("row", "cells", "values"),
+    [
+        ('{day},"{value}"', ["1,234", "999", "<5"], [1234, 999, np.nan]),
+        ("{day};{value}", ["1.234", "999", "2.000,5"], [1234, 999, 2000.5]),
+        ("{day};{value}", ["1,234", "0,5", "X"], [1.234, 0.5, np.nan]),
+        ("{day},{value}", ["1.234", "2%", ""], [1.234, 2, np.nan]),
+    ],
+)
+def test_numbers(read, row, cells, values):
+    np.testing.assert_equal(read(daily(cells, row, f"date{row[5]}cases")).values, values)
+
+
+REGIONAL = """date,state,cases,visits
+2021-01-01,Texas,30,100
+2021-01-01,US-OK,10,100
+2021-01-01,Atlantis,500,500
+2021-01-02,48,60,100
+"""
+
+
+def test_regions_are_added_and_an_absent_one_is_not_zero(read):
+    found = read(REGIONAL)
+    assert found.values[0] == 40
+    assert found.values[1] > 70
+    assert "Atlantis" in found.notes[1]
+    assert read(REGIONAL, "TX").values.tolist() == [30, 60]
+    assert read(REGIONAL, per="visits").values.tolist() == [0.2, 0.6]
+    assert read(REGIONAL + "2021-01-01,United States,45,1\n").values.tolist() == [45]
+
+
+def test_rates_are_averaged_by_population(read):
+    found = read("date,state,rate\n2021-01-01,CA,10\n2021-01-01,WY,100\n")
+    assert 10 < found.values[0] < 12
+
+
+@pytest.mark.parametrize(
+    ("text", "options", "message"),
+    [
+        ("date,cases\n", {}, "rows under its header"),
+        ("state,cases\nTX,1\n", {}, "column named date or week"),
+        ("week,cases\n1,5\n2,6\n", {}, "not a date"),
+        ("date,cases\n01/02/2021,1\n02/03/2021,2\n", {}, "--date-order"),
+        ("date,a,b\n2021-01-01,1,2\n", {}, "--value.*a, b"),
+        ("date\n2021-01-01\n", {}, "--value"),
+        (REGIONAL, {"value": "deaths"}, "'deaths'"),
+        (REGIONAL, {"region": "Ohio"}, "no rows for Ohio"),
+    ],
+)
+def test_refusals_name_the_cause(read, text, options, message):
+    with pytest.raises(UserError, match=message):
+        read(text, **options)

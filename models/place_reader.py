@@ -32,44 +32,10 @@ _HOME = re.compile(
 )
 _DENIAL = re.compile(r"\b(?:not|never|no longer) in [^,;|/]*", re.IGNORECASE)
 _WORD_CODES = frozenset(
-    [
-        "act",
-        "al",
-        "am",
-        "as",
-        "at",
-        "by",
-        "co",
-        "de",
-        "do",
-        "es",
-        "go",
-        "hi",
-        "id",
-        "in",
-        "is",
-        "it",
-        "la",
-        "ma",
-        "me",
-        "mi",
-        "my",
-        "ne",
-        "no",
-        "of",
-        "oh",
-        "ok",
-        "on",
-        "or",
-        "pa",
-        "se",
-        "so",
-        "to",
-        "un",
-        "up",
-        "us",
-        "we",
-    ]
+    """
+    act al am as at by co de do es go hi id in is it la ma me mi my ne no of oh ok on or pa se so to un up
+    us we
+    """.split()  # noqa: SIM905
 )
 _MAJORITY = 0.6
 _BORROWED = 3

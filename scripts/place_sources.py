@@ -24,36 +24,9 @@ REFILED = {"SOL": "SO", "CYN": "CY", "ESB": "CY", "WSB": "CY", "KAB": "KZ", "USG
 REFILED |= {"UA-43": "UA", "UA-40": "UA", "NO-21": "SJ", "NL-BQ1": "BQ", "NL-BQ2": "BQ", "NL-BQ3": "BQ"}
 REFILED |= {f"FR-{code}": code for code in ("GF", "GP", "MQ", "RE", "YT")}
 RECODED = {"MX-DIF": "MX-CMX", "IT-AO": "IT-23", "PH-MNL": "PH-00"}
-LANGUAGES = [
-    "en",
-    "es",
-    "pt",
-    "fr",
-    "de",
-    "it",
-    "nl",
-    "pl",
-    "sv",
-    "tr",
-    "id",
-    "ms",
-    "vi",
-    "ru",
-    "uk",
-    "el",
-    "ar",
-    "fa",
-    "ur",
-    "he",
-    "hi",
-    "bn",
-    "ta",
-    "th",
-    "ja",
-    "ko",
-    "zh",
-    "zh_Hant",
-]
+LANGUAGES = """
+    en es pt fr de it nl pl sv tr id ms vi ru uk el ar fa ur he hi bn ta th ja ko zh zh_Hant
+""".split()  # noqa: SIM905
 COUNTY_KINDS = {"03": " City and Borough", "04": " Borough", "05": " Census Area", "06": " County"}
 COUNTY_KINDS |= {"12": " Municipality", "13": " Municipio", "15": " Parish", "25": " city"}
 

@@ -5,7 +5,8 @@ from window to window. Each detector runs along one quiet stream and is copied a
 one: a random ailment doubles, or every log rate shifts by a normal 0.25. Delay is the mean number of
 windows to the first alarm, capped at 28. The peers' thresholds are tuned on that same quiet stream to one
 false alarm in 365 windows, and Page-Hinkley is given standardised input and the best of three allowances.
-Ours is only told the rate. For the budget, new detectors watch twelve quiet areas and their sum.
+Ours is only told the rate. For the budget, new detectors watch twelve quiet areas and their sum,
+and are allowed 50 alarms in 1,000 windows.
 """
 
 from collections.abc import Callable, Iterator
@@ -17,13 +18,14 @@ import numpy as np
 from river import drift
 
 from benchmarks.common import Row
-from benchmarks.mix_streams import ONE_INCIDENT, alarm_days, counts
+from benchmarks.mix_streams import alarm_days, counts, named_within_a_week
 from socioscope.models.arrays import Floats
 from socioscope.models.changes import ChangeDetector
 from socioscope.models.mixes import bhattacharyya, shares_of
 from socioscope.models.windows import DAY
 
 RATE, CAP, WINDOWS, TRIALS, SPREAD = 1 / 365, 28, 7300, 240, 0.15
+ONE_INCIDENT = 4  # in the delay runs, any detector's alarms this many windows apart or fewer count once
 CHANGES = ("one ailment doubles", "all ailments shift")
 NOISES = {
     "multinomial": {},
@@ -58,7 +60,7 @@ class Peer:
 
 class Experiment:
     def __init__(self, posts: int) -> None:
-        rng = np.random.default_rng(posts)
+        rng = np.random.default_rng(0)
         self.quiet = counts(rng, WINDOWS, [posts], spread=SPREAD)[:, 0]
         self.trials = {}
         for trial, start in enumerate(np.linspace(120, WINDOWS - 1, TRIALS).astype(int)):
@@ -122,7 +124,7 @@ def delay_rows(posts: int = 200) -> Iterator[Row]:
         yield Row(name, f"{delay:.2f}", f"Page-Hinkley per topic {each:.2f}", "no slower", delay <= each)
 
 
-def budget_rows(budget: float = 0.05, days: int = 250, runs: int = 4) -> Iterator[Row]:
+def budget_rows(budget: float = 0.05, days: int = 500, runs: int = 2) -> Iterator[Row]:
     for name, noise in NOISES.items():
         rng = np.random.default_rng(1)
         spent = [
@@ -141,3 +143,7 @@ def budget_rows(budget: float = 0.05, days: int = 250, runs: int = 4) -> Iterato
 def run() -> Iterator[Row]:
     yield from delay_rows()
     yield from budget_rows()
+    yield Row(
+        "One of five ailments doubles in one of 12 areas: named within a week, after 4, 7, 14, 28 days",
+        ", ".join(f"{named_within_a_week(history, runs=100):.0%}" for history in (4, 7, 14, 28)),
+    )

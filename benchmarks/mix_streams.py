@@ -6,9 +6,8 @@ import numpy as np
 
 from socioscope.models.arrays import Floats
 from socioscope.models.changes import ChangeDetector
+from socioscope.models.episodes import Episodes
 from socioscope.models.windows import DAY
-
-ONE_INCIDENT = 5  # alarms this many windows apart or fewer count once
 
 
 def usual_mix(ailments: int) -> Floats:
@@ -47,12 +46,27 @@ def counts(
 
 
 def alarm_days(stream: Floats, false_alarms: float) -> list[int]:
-    """The day of each alarm that a new detector raises, in any area."""
-    detector = ChangeDetector.empty(*stream.shape[1:], DAY)
-    days, latest = [], {}
+    """The day on which each alert opens, in any area, for a new detector."""
+    detector, episodes = ChangeDetector.empty(*stream.shape[1:], DAY), Episodes()
+    days, alerting = [], set()
     for day, posts in enumerate(stream):
-        for change in detector.step(day * DAY, posts, false_alarms)[2]:
-            if day - latest.get(change.area, -np.inf) > ONE_INCIDENT:
-                days.append(day)
-            latest[change.area] = day
+        changes = episodes.update(day, detector.step(day * DAY, posts, false_alarms)[2])
+        days += [day for change in changes if change.area not in alerting]
+        alerting = {change.area for change in changes}
     return days
+
+
+def named_within_a_week(history: int, runs: int) -> float:
+    """How often it is named, on the default budget, when one of five equal ailments doubles in one area.
+
+    There are twelve areas of 100 posts a day, and `history` quiet days.
+    """
+    named = 0
+    for run in range(runs):
+        factors = np.ones((history + 7, 12, 5)) * 0.2 / usual_mix(5)
+        factors[history:, 0, run % 5] *= 2
+        stream = counts(np.random.default_rng([history, run]), history + 7, [100] * 12, 5, factors=factors)
+        detector = ChangeDetector.empty(13, 5, DAY)
+        found = [detector.step(day * DAY, posts, 1 / 90)[2] for day, posts in enumerate(stream)]
+        named += any((it.area, it.moved[0]) == (0, run % 5) for day in found[history:] for it in day)
+    return named / runs

@@ -12,19 +12,19 @@ from socioscope.daemon.stage import AilmentWindow, ClosedWindow, Context
 from socioscope.daemon.store import Store
 from socioscope.models.alerts import Finding, Shift
 from socioscope.models.arrays import Floats
-from socioscope.models.changes import LONGEST_SPAN, Change, ChangeDetector, returns
+from socioscope.models.changes import LONGEST_SPAN, Change, ChangeDetector
+from socioscope.models.episodes import Episodes
 from socioscope.models.mixes import DISTANCES, borrow
 from socioscope.models.periods import ForecastScore, Period, PeriodTracker
 
 _GATHERING, _HISTORY, _SCORE = "mixes.gathering", "mixes.history", "mixes.score"
 _SHARE_OF_BUDGET = 1 / 3
-_HELD_WINDOWS = 3  # a change is reported for this long, so that the steps of a ramp make one incident
-_RETURN_WINDOWS = 56  # within this, a move back to the former mix is the end of a change and no new one
 
 
 class _Gathering(Struct):
     """The mix window under way."""
 
+    signal: str
     names: list[str]
     posts: Floats  # ailments by bins
     index: int | None = None
@@ -32,19 +32,11 @@ class _Gathering(Struct):
     mixed: bool = False  # its posts were chosen in two different ways
 
 
-class _Episode(Struct):
-    """An area's latest change."""
-
-    finding: Finding | None  # until it is over
-    former: Floats
-    index: int
-
-
 @dataclass
 class _History:
     detector: ChangeDetector
     periods: PeriodTracker
-    episodes: dict[int, _Episode] = field(default_factory=dict)
+    episodes: Episodes = field(default_factory=Episodes)
     index: int | None = None  # of the last mix window with posts
 
 
@@ -58,10 +50,11 @@ class MixStage:
         self._context = context
         self._bins, self._grid = context.regions.bins, context.mix_grid
         self._signal = context.settings.ailment_signal
-        self._gathering = context.store.get(_GATHERING, _Gathering)
+        stored = context.store.get(_GATHERING, _Gathering)
+        self._gathering = stored if stored and stored.signal == self._signal else None
         self._history = context.store.get(_HISTORY, _History) or self._empty_history(0)
         self._changed = False
-        self._unwritten: list[tuple[int, Periods]] = []
+        self._unwritten: dict[int, list[Periods]] = defaultdict(list)
         self._preview: PeriodTracker | None = None  # with the unfinished last mix window of an input
 
     def _empty_history(self, ailments: int) -> _History:
@@ -74,7 +67,7 @@ class MixStage:
             if window.ailments is None:
                 return
             names = list(window.ailments.names)
-            self._gathering = _Gathering(names, np.zeros((len(names), self._bins.size)))
+            self._gathering = _Gathering(self._signal, names, np.zeros((len(names), self._bins.size)))
             self._history = self._empty_history(len(names))
         gathering, index = self._gathering, self._grid.index(window.start)
         self._preview = None
@@ -99,7 +92,7 @@ class MixStage:
     def _restart(self, gathering: _Gathering) -> None:
         self._history.detector.restart()
         self._history.periods.interrupt()
-        self._history.episodes.clear()
+        self._history.episodes = Episodes()
         gathering.mixed = bool(gathering.posts.any())
         self._changed = True
 
@@ -115,8 +108,7 @@ class MixStage:
         gathering.names, gathering.posts = list(ailments.names), spread.T @ gathering.posts
         self._history.detector.relabel(spread)
         self._history.periods.relabel(spread)
-        for episode in self._history.episodes.values():
-            episode.former = episode.former @ spread
+        self._history.episodes.relabel(spread)
         self._changed = True
 
     def _close(self, gathering: _Gathering, window: ClosedWindow) -> None:
@@ -145,7 +137,8 @@ class MixStage:
         budget = _SHARE_OF_BUDGET * (end - start) / settings.false_alarm_every
         coverage = min(gathering.seconds / (end - start), 1)
         scores, threshold, changes = history.detector.step(start, watched, budget, coverage)
-        self._find(history, changes, names, index, window)
+        for change in history.episodes.update(index, changes):
+            window.findings.append(self._finding(change, names, self._grid.start(index + 2)))
 
         periods = history.periods
         distance = DISTANCES[settings.distance](periods.latest, shares) * periods.seen
@@ -153,44 +146,28 @@ class MixStage:
         known, expected = periods.forecast()
         areas = np.flatnonzero(posts.any(axis=1))
         tested = areas[areas != bins.elsewhere]
+        used = np.flatnonzero(periods.used)
+        names, cells = [names[k] for k in used], np.ix_(areas, used)
         limits = np.full(len(tested), threshold)
         window.results += [
-            (self._signal, start, Mix(names, areas, *_singles(posts[areas], shares[areas]))),
+            (self._signal, start, Mix(names, areas, *_singles(posts[cells], shares[cells]))),
             (self._signal, start, Distances(tested, *_singles(distance[tested], scores[tested], limits))),
-            (self._signal, end, Forecast(names, known, *_singles(expected))),
+            (self._signal, end, Forecast(names, known, *_singles(expected[:, used]))),
         ]
         self._changed = True
 
-    def _find(
-        self, history: _History, changes: list[Change], names: list[str], index: int, window: ClosedWindow
-    ) -> None:
-        episodes = history.episodes
-        for change in changes:
-            episode = episodes.get(change.area)
-            if episode and returns(change, episode.former):
-                episode.finding = None
-                continue
-            finding = Finding(
-                "change",
-                self._signal,
-                (change.area,),
-                change.onset,
-                change.observed,
-                change.expected,
-                change.score,
-                tuple(Shift(names[k], float(change.before[k]), float(change.after[k])) for k in change.moved),
-            )
-            former = episode.former if episode and episode.finding else change.before
-            episodes[change.area] = _Episode(finding, former, index)
-        for area, episode in sorted(episodes.items()):
-            if index - episode.index >= _HELD_WINDOWS:
-                episode.finding = None
-            if episode.finding:
-                window.findings.append(
-                    structs.replace(episode.finding, lasts_until=self._grid.start(index + 2))
-                )
-            elif index - episode.index > _RETURN_WINDOWS:
-                del episodes[area]
+    def _finding(self, change: Change, names: list[str], lasts_until: int) -> Finding:
+        return Finding(
+            "change",
+            self._signal,
+            (change.area,),
+            change.onset,
+            change.observed,
+            change.expected,
+            change.score,
+            tuple(Shift(names[k], float(change.before[k]), float(change.after[k])) for k in change.moved),
+            lasts_until=lasts_until,
+        )
 
     def save(self) -> None:
         if self._gathering is None:
@@ -203,34 +180,37 @@ class MixStage:
         self._set_aside(
             [*periods.take_finished(), *(self._preview or periods).current()], self._gathering.names
         )
-        for start, record in self._unwritten:
-            for _, stored in store.results(Periods, self._signal, start, start + 1):
-                _keep_ended(stored, record)
-            store.put_results([(self._signal, start, record)])
+        for start, records in self._unwritten.items():
+            # Periods that began together end apart, so those already stored are kept.
+            stored = [record for _, record in store.results(Periods, self._signal, start, start + 1)]
+            store.put_results([(self._signal, start, _merged(stored + records))])
         self._unwritten.clear()
         store.put(_HISTORY, self._history)
         store.put(_SCORE, periods.score)
 
     def _set_aside(self, periods: list[Period], names: list[str]) -> None:
-        records: dict[int, Periods] = defaultdict(lambda: Periods(names, []))
-        for period in sorted(periods, key=lambda period: period.area):
+        for period in periods:
             weights = period.matrix.astype(np.float32)
-            records[period.start].matrices.append(
-                Transitions(period.area, period.steps, period.posts, weights, period.notable)
-            )
-        self._unwritten += records.items()
+            matrix = Transitions(period.area, period.steps, period.posts, weights, period.notable)
+            self._unwritten[period.start].append(Periods([names[k] for k in period.ailments], [matrix]))
 
 
-def _keep_ended(stored: Periods, record: Periods) -> None:
-    """Periods that began together end apart: add to `record` the stored ones that it does not renew."""
-    matrices = {matrix.area: matrix for matrix in record.matrices}
-    spread = np.equal.outer(stored.ailments, record.ailments).astype(np.float32)
-    for old in stored.matrices:
-        if old.area not in matrices:
-            kept = old.notable[np.isin(stored.ailments, record.ailments)[old.notable].all(axis=1)]
-            weights, notable = spread.T @ old.weights @ spread, spread.argmax(axis=1)[kept]
-            matrices[old.area] = structs.replace(old, weights=weights, notable=notable)
-    record.matrices = [matrices[area] for area in sorted(matrices)]
+def _merged(records: list[Periods]) -> Periods:
+    """One record over the ailments of the last, with each area's last matrix."""
+    names = records[-1].ailments
+    matrices = {}
+    for record in records:
+        for matrix in record.matrices:
+            matrices[matrix.area] = matrix if record.ailments == names else _restated(matrix, record, names)
+    return Periods(names, [matrices[area] for area in sorted(matrices)])
+
+
+def _restated(matrix: Transitions, record: Periods, names: list[str]) -> Transitions:
+    """An ailment that came after the period ended is given "no change"."""
+    spread = np.equal.outer(record.ailments, names).astype(np.float32)
+    weights = spread.T @ matrix.weights @ spread + np.diag(1 - spread.sum(axis=0))
+    kept = matrix.notable[np.isin(record.ailments, names)[matrix.notable].all(axis=1)]
+    return structs.replace(matrix, weights=weights, notable=spread.argmax(axis=1)[kept])
 
 
 def _singles(*arrays: Floats) -> list[Floats]:

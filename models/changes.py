@@ -12,7 +12,7 @@ import numpy as np
 
 from socioscope.models.arrays import Floats, Ints
 from socioscope.models.mix_noise import UNSEEN_PHASE, Dispersion, MixRhythm, retention
-from socioscope.models.mixes import TINY, bhattacharyya, shares_of, surprise
+from socioscope.models.mixes import TINY, shares_of, surprise
 
 SPANS = np.array([1, 2, 3, 4, 6, 8, 11, 16])
 LONGEST_SPAN = int(SPANS[-1])
@@ -20,16 +20,17 @@ _WITHIN = np.arange(LONGEST_SPAN) < SPANS[:, None]
 _SIDES = np.array([_WITHIN, ~_WITHIN], float)
 _BASELINE_WINDOWS = 180
 _WARM_UP = 2  # differences between windows, before the first test
-_FEWEST_POSTS = 5  # in the longest span, for an area to take a share of the budget
+_FEWEST_POSTS = 5  # for an area to take a share of the budget, and that a change must displace
 _TESTS_A_WINDOW = 0.6  # what all the handicapped tests of one area amount to, by simulation
 # The budget goes where evidence is scarce: these nats are taken from the tests that can spare them.
 _SHORT_SPAN_HANDICAP = 3 / SPANS[:, None]
 _FALL_HANDICAP = 2.0
 _DISTANCE_HANDICAP = 2.0
-_AMPLE_POSTS = 25  # enough to see a doubling: an ailment with more gives up budget in proportion
+_AMPLE_POSTS = 25  # enough to see a doubling: with more, an overdispersed ailment gives up budget
 # Relative errors in a share that no number of posts removes.
 _SLACK = 0.02
 _RELABELLED = 0.3  # for an ailment all of whose posts changed their label
+_HEAVY_TAILS = 0.008
 _PRIOR_WINDOWS = 20
 _YOUTH = 0.93  # what is left of a young stream's caution after each window
 _CLEAR = 9  # the deviance from which a further ailment is said to have moved
@@ -57,6 +58,7 @@ class _Pools:
     usual: Floats  # shares over both sides, by area and ailment
     sizes: Floats  # the multinomial sample sizes that would be as uncertain
     plain_size: Floats  # of both sides together, allowing for overdispersion and nothing else
+    extra: Floats  # the part of the variance within each span that is overdispersion
 
 
 def _deviance(after: Floats, before: Floats, size_after: Floats, size_before: Floats) -> Floats:
@@ -95,7 +97,7 @@ class ChangeDetector:
     recent: Floats  # the latest windows, newest first, by area and ailment; zero before an area's period
     times: Ints  # their starts
     unseen: Floats  # the fraction of each that was missing
-    older: Floats  # the rest of each area's period, fading
+    older: Floats  # the rest of each area's period, without its rhythm and fading
     older_sizes: Floats  # by area: its windows with posts, and the sum of their squared sizes
     relabelled: Floats  # by ailment: the squared relative error that model swaps left in the past
     # By span and area, the evidence seen and expected so far. Autocorrelation shows as an excess.
@@ -125,7 +127,8 @@ class ChangeDetector:
         `false_alarms` is the number allowed in one window, for all areas together. Scores are -log p.
         An area that changed starts a new period at the onset.
         """
-        self._advance(time, self.rhythm.level(time, posts), coverage)
+        self.rhythm.learn(time, posts)
+        self._advance(time, posts, coverage)
         enough = self.recent.sum(axis=(0, 2)) >= _FEWEST_POSTS
         areas = np.flatnonzero(posts.any(axis=1))
         streams = max(enough[areas].sum(), 1)
@@ -137,7 +140,8 @@ class ChangeDetector:
             scores[tested], changes = self._test(tested, threshold)
         pairs = areas[self.recent[1, areas].any(axis=1)]
         usual = shares_of(self.older[pairs] + self.recent[:, pairs].sum(axis=0))
-        self.dispersion.learn(pairs, self.recent[1, pairs], self.recent[0, pairs], usual)
+        latest, previous = self.rhythm.level(self.times[:2], self.recent[:2, pairs])
+        self.dispersion.learn(pairs, previous, latest, usual)
         for change in changes:
             self.restart(change.area, change.span)
         return scores, threshold, changes
@@ -162,7 +166,7 @@ class ChangeDetector:
     def _advance(self, time: int, posts: Floats, coverage: float) -> None:
         kept = 1 - 1 / _BASELINE_WINDOWS
         size = self.recent[-1].sum(axis=1)
-        self.older = kept * self.older + self.recent[-1]
+        self.older = kept * self.older + self.rhythm.level(self.times[-1], self.recent[-1])
         self.older_sizes = kept * self.older_sizes + [size > 0, size**2]
         self.relabelled *= kept**2
         for ring, newest in ((self.recent, posts), (self.times, time), (self.unseen, 1 - coverage)):
@@ -170,7 +174,7 @@ class ChangeDetector:
             ring[0] = newest
 
     def _pool(self, areas: Ints) -> _Pools:
-        recent = self.recent[:, areas].astype(float)
+        recent = self.rhythm.level(self.times, self.recent[:, areas])
         sizes = recent.sum(axis=2)
         posts = np.tensordot(_SIDES, recent, 1)
         windows, squares = _SIDES @ (sizes > 0), _SIDES @ sizes**2
@@ -181,9 +185,8 @@ class ChangeDetector:
         usual = np.minimum(shares_of(posts[0, 0] + posts[1, 0]), 1)
         inflation = self.dispersion.inflation(areas, usual, squares[..., None] / totals)
         # A young stream has not shown how long its overdispersion lingers, so it is taken to linger.
-        lingering = (
-            1 + (1 - 1 / inflation) * np.sqrt(windows[..., None]) * 2 * _YOUTH**self.dispersion.windows
-        )
+        extra = 1 - 1 / inflation
+        lingering = 1 + extra**2 * np.sqrt(windows[..., None]) * 3 * _YOUTH**self.dispersion.windows
         excess = np.maximum(self._excess()[:, areas, None], lingering)
         # Part of a day has a mix of its own. An unknown rhythm averages out over more than a weekend.
         volume = sizes.sum(axis=1)
@@ -192,7 +195,8 @@ class ChangeDetector:
         error = _SLACK**2 + self.relabelled + (UNSEEN_PHASE * unseen[:, None, None]) ** 2
         error = (error + self.rhythm.doubt * exposed**2) * usual * (1 - usual)
         variance = inflation / totals
-        return _Pools(posts, windows, usual, 1 / (variance * excess + error / 2), 1 / variance.sum(axis=0))
+        effective = 1 / (variance * excess + error / 2)
+        return _Pools(posts, windows, usual, effective, 1 / variance.sum(axis=0), extra[0])
 
     def _test(self, areas: Ints, threshold: float) -> tuple[Floats, list[Change]]:
         pools = self._pool(areas)
@@ -208,11 +212,16 @@ class ChangeDetector:
         freedom = np.maximum((-np.expm1(-1.25 * expected) * (1 - pools.usual)).sum(axis=-1), 1)
         cell_freedom, area_freedom = self.dispersion.freedom(areas)
         together = _ratio_surprise(terms.sum(axis=-1) / freedom, freedom, area_freedom) - _DISTANCE_HANDICAP
-        each = surprise(cell_freedom * np.log1p(deviance / cell_freedom)) - np.log(freedom)[..., None]
+        # Student's tails, the heavier the more of the variance rests on an estimate.
+        tails = (0.3 + pools.extra) / cell_freedom + pools.extra * _HEAVY_TAILS
+        each = surprise(np.log1p(deviance * tails) / tails) - np.log(freedom)[..., None]
         each -= _FALL_HANDICAP * (after < before)
         evidence = np.maximum(each.max(axis=-1), together)
-        each -= np.log(np.maximum(expected / _AMPLE_POSTS, 1))
-        nats = np.maximum(np.maximum(each.max(axis=-1), together) - _SHORT_SPAN_HANDICAP, 0).max(axis=0)
+        each -= np.log(np.maximum(expected / _AMPLE_POSTS, 1)) * np.minimum(2 * pools.extra, 1)
+        nats = np.maximum(np.maximum(each.max(axis=-1), together) - _SHORT_SPAN_HANDICAP, 0)
+        # However unlikely they are, three posts on a new ailment are an anecdote.
+        displaced = np.abs(after - before).sum(axis=-1) / 2 * pools.posts[0].sum(axis=-1)
+        nats = (nats * (displaced >= _FEWEST_POSTS)).max(axis=0)
 
         seen = (terms * pools.plain_size / size).sum(axis=-1) / freedom
         self._learn_excess(areas, seen, valid[..., 0] * freedom / (freedom + 5))
@@ -241,7 +250,7 @@ class ChangeDetector:
         return np.maximum.accumulate(np.maximum(own, 1), axis=0)
 
     def _learn_excess(self, areas: Ints, ratio: Floats, weight: Floats) -> None:
-        seen = np.minimum(ratio, 4 * self._excess()[:, areas])
+        seen = np.minimum(ratio, 2 * self._excess()[:, areas])
         self.evidence *= retention(self.dispersion.windows)
         self.evidence[:, :, areas] += [weight * seen, weight]
 
@@ -251,8 +260,3 @@ def _ratio_surprise(ratio: Floats, above: Floats, below: Floats) -> Floats:
     first, second, root = 2 / (9 * above), 2 / (9 * np.maximum(below, 1)), np.cbrt(ratio)
     normal = ((1 - second) * root - (1 - first)) / np.sqrt(first + second * root**2)
     return np.where(normal > 0, surprise(normal**2) + np.log(2), 0)
-
-
-def returns(change: Change, former: Floats) -> bool:
-    """Whether a change leads back towards an earlier mix."""
-    return bool(bhattacharyya(change.after, former) < bhattacharyya(change.before, former))

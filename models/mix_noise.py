@@ -12,6 +12,7 @@ from socioscope.models.windows import DAY, HOUR, WEEK
 _LONGEST_MEMORY = 200  # windows
 _PRIOR_WINDOWS = 50  # what a wider group's dispersion counts for, in each of its members
 _OUTLIER = 12  # one jump teaches no more than this many times the usual variance
+_ORDINARY_JUMP = 4
 _CORRELATIONS = np.geomspace(1e-6, 0.5, 20)
 # 0 is Dirichlet noise; 1 is noise of the same relative size in every ailment.
 _EXPONENTS = np.array([0, 0.5, 1])
@@ -34,6 +35,7 @@ class Dispersion:
     """
 
     sums: Floats  # weight, and weighted z², posts and p(1-p); each by area and ailment
+    largest: Floats  # the largest term of the weighted z²
     factor: Floats
     correlation: float = 0.0
     exponent: float = 0.0
@@ -41,7 +43,8 @@ class Dispersion:
 
     @classmethod
     def empty(cls, areas: int, ailments: int) -> Self:
-        return cls(np.zeros((4, areas, ailments), np.float32), np.ones((areas, ailments), np.float32))
+        cells = np.zeros((areas, ailments), np.float32)
+        return cls(np.stack([cells] * 4), cells, cells + 1)
 
     def inflation(self, areas: Ints, shares: Floats, posts: Floats) -> Floats:
         """The variance of `shares` over the multinomial one, in windows of so many `posts`."""
@@ -67,6 +70,8 @@ class Dispersion:
         weight = size * variance / (size * variance + 0.5)
         self.sums *= retention(self.windows)
         self.sums[:, areas] += [weight, weight * squared, weight * size, weight * variance]
+        self.largest *= retention(self.windows)
+        self.largest[areas] = np.maximum(self.largest[areas], weight * squared)
         self.windows += 1
         self._fit()
 
@@ -82,7 +87,9 @@ class Dispersion:
             loss = (np.log(models) + squared[seen] / models) @ weight[seen]
             row, column = np.unravel_index(loss.argmin(), loss.shape)
             self.correlation, self.exponent = float(_CORRELATIONS[row]), float(_EXPONENTS[column])
-        excess = self.sums[1] / (1 + self.correlation * size * (variance / _TYPICAL_SHARE) ** self.exponent)
+        model = 1 + self.correlation * size * (variance / _TYPICAL_SHARE) ** self.exponent
+        # A cell's one largest jump may be the very change that is under test, and must not excuse it.
+        excess = self.sums[1] / model - np.maximum(self.largest / model - _ORDINARY_JUMP, 0)
         self.factor[:] = 1
         for axes in ((0, 1), (1,), (0,), ()):
             self.factor *= (_PRIOR_WINDOWS + (excess / self.factor).sum(axes, keepdims=True)) / (
@@ -91,7 +98,8 @@ class Dispersion:
 
     def relabel(self, spread: Floats) -> None:
         self.sums = (self.sums @ spread).astype(np.float32)
-        self.factor = np.ones_like(self.sums[0])
+        self.largest = (self.largest @ spread).astype(np.float32)
+        self.factor = np.ones_like(self.largest)
         self._fit()
 
 
@@ -117,8 +125,11 @@ class MixRhythm:
     def phases(self) -> int:
         return len(self.effects)
 
-    def level(self, time: int, posts: Floats) -> Floats:
-        """Learn from a window, and give its posts as they would divide on an average day."""
+    def _phase(self, times: Ints | int) -> Ints:
+        return np.asarray(times) % self.period * self.phases // self.period
+
+    def learn(self, time: int, posts: Floats) -> None:
+        """Take in a window's posts by area. The largest area stands for the whole."""
         if self.origin is None:
             self.origin = time
         if (cycle := (time - self.origin) // self.period) != self.cycle:
@@ -126,9 +137,12 @@ class MixRhythm:
             self._fit()
             self.posts = np.roll(self.posts, 1, axis=0)
             self.posts[0] = 0
-        phase, totals = time % self.period * self.phases // self.period, posts.sum(axis=1, keepdims=True)
-        self.posts[0, phase] += posts[totals.argmax()]
-        level: Floats = shares_of(posts / self.effects[phase]) * totals
+        self.posts[0, self._phase(time)] += posts[posts.sum(axis=1).argmax()]
+
+    def level(self, times: Ints, posts: Floats) -> Floats:
+        """Windows of posts by area and ailment, as they would divide on an average day."""
+        effects = self.effects[self._phase(times), None]
+        level: Floats = shares_of(posts / effects) * posts.sum(axis=-1, keepdims=True)
         return level
 
     def _fit(self) -> None:
@@ -147,7 +161,7 @@ class MixRhythm:
             return
         within = ((self.posts - expected * raw) ** 2 / (expected * raw + 0.5)).sum(axis=(0, 1)) / spare
         self.effects = 1 + (raw - 1) * np.maximum(1 - 1.5 * np.maximum(within, 1) / between, 0)
-        self.doubt = np.zeros_like(self.doubt)
+        self.doubt = self.doubt / 10
 
     def relabel(self, spread: Floats) -> None:
         usual = self.posts.sum(axis=(0, 1)) + 1

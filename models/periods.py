@@ -20,6 +20,7 @@ class Period:
     start: int
     steps: int
     posts: float
+    ailments: Ints  # those that any post has had; the matrix and its notable pairs are over these
     matrix: Floats
     notable: Ints
 
@@ -54,6 +55,7 @@ class PeriodTracker:
     linked: Bools  # whether each directly follows the one before it
     latest: Floats  # each area's last shares, from when it last had posts
     seen: Bools
+    used: Bools  # by ailment
     starts: Ints
     expected: Floats  # the forecast, "no change" and the period's mean, for the next window
     interrupted: bool = True
@@ -69,6 +71,7 @@ class PeriodTracker:
             np.zeros(LONGEST_SPAN + 1, bool),
             np.zeros((areas, ailments)),
             np.zeros(areas, bool),
+            np.zeros(ailments, bool),
             np.zeros(areas, np.int64),
             np.zeros((3, areas, ailments), np.float32),
         )
@@ -93,6 +96,7 @@ class PeriodTracker:
         if follows and weights.any():
             errors = ((self.expected[:, areas] - shares_of(posts[areas])) ** 2).sum(axis=2)
             self.score.add(errors @ weights / weights.sum())
+        self.used |= posts.any(axis=0)
         self._move(areas, 0, 1)
         if cuts:
             self._cut(cuts)
@@ -126,7 +130,7 @@ class PeriodTracker:
 
     def current(self, only: Ints | None = None) -> list[Period]:
         """The periods under way."""
-        known, sums = np.flatnonzero(self.seen), self.sums
+        known, used, sums = np.flatnonzero(self.seen), np.flatnonzero(self.used), self.sums
         if not len(known):
             return []
         return [
@@ -135,8 +139,9 @@ class PeriodTracker:
                 int(self.starts[area]),
                 int(sums.steps[area]),
                 float(sums.posts[area].sum()),
-                matrix,
-                sums.notable(area, matrix),
+                used,
+                matrix[np.ix_(used, used)],
+                np.searchsorted(used, sums.notable(area, matrix)),
             )
             for area, matrix in zip(known.tolist(), sums.matrices(known, self.latest[known]), strict=True)
             if only is None or area in only
@@ -150,4 +155,4 @@ class PeriodTracker:
         self.sums.relabel(spread)
         self.recent = (self.recent @ spread).astype(np.float32)
         self.expected = (self.expected @ spread).astype(np.float32)
-        self.latest = self.latest @ spread
+        self.latest, self.used = self.latest @ spread, self.used @ spread > 0

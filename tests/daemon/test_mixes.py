@@ -111,7 +111,9 @@ def test_a_new_level_is_learned_silently_where_the_past_no_longer_compares(tmp_p
     run = Run(tmp_path).feed(steady(20))
     run.time += 60 * DAY * (cause == "gap")
     start, names = run.time, NAMES[::-1] if cause == "names" else NAMES
-    run.feed(steady(10, seed=1) * [1, 1, 4, 1, 1], redefined=cause == "redefined", names=names)
+    run.feed(
+        steady(10, seed=1, factors=np.array([1, 1, 4, 1, 1])), redefined=cause == "redefined", names=names
+    )
     assert not run.findings and list(run.read(Periods)) == [START, start]
 
 
@@ -121,13 +123,14 @@ def test_missing_windows_are_no_steps(tmp_path):
     assert {matrix.windows for matrix in run.read(Periods)[START].matrices} == {8}
 
 
-def test_one_post_fills_every_result_with_finite_values(tmp_path):
-    run = Run(tmp_path, HOUR).feed([np.eye(1, 5)], last=True)
+def test_two_posts_fill_every_result_with_finite_values(tmp_path):
+    run = Run(tmp_path, HOUR).feed([np.eye(1, 5) + np.eye(1, 5, 3)], last=True)
     assert run.read(Mix)[START].shares.sum(axis=1) == pytest.approx(1)
     assert run.read(Forecast)[START + DAY].shares == pytest.approx(run.read(Mix)[START].shares)
     distances = run.read(Distances)[START]
     assert np.isfinite([distances.distance, distances.score, distances.threshold]).all()
-    assert run.read(Periods)[START].matrices[0].weights == pytest.approx(np.eye(5), abs=1e-5)
+    assert run.read(Periods)[START].matrices[0].weights == pytest.approx(np.eye(2), abs=1e-5)
+    assert run.read(Periods)[START].ailments == run.read(Mix)[START].ailments == ["flu", "stomach"]
 
 
 def test_a_sparse_area_borrows_and_the_distance_is_the_chosen_one(tmp_path):

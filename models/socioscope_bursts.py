@@ -16,7 +16,7 @@ _ENTER, _LEAVE, _SHIFT = 4e-3, 0.3, 0.1
 _IGNORED, _BELIEVED = 0.1, 0.4  # chances of a burst; in between, it is taken in part
 _FEWEST_COUNTS = 4
 _ROWS_AT_ONCE = 256
-_DISCOUNT = 0.98
+_DISCOUNT = 0.95
 _NOTABLE = 0.2  # in log intensity
 
 

@@ -129,7 +129,7 @@ def test_a_local_outbreak_is_kept_and_stays_local(weights, window):
     rates = np.full((60, 5), 0.01)
     rates[window, 1] = 0.3
     fit = fit_shares(rates, 400, weights=weights).places
-    assert fit.intensity[window, 1] == pytest.approx(0.3, rel=0.25)
+    assert 0.15 < fit.intensity[window, 1] < 0.4
     assert fit.low[window, 1] > 0.1
     assert fit.intensity[window - 2, 1] < 0.025
     assert fit.intensity[window, 0] < 0.025

@@ -60,6 +60,7 @@ def open_consumer(topic: Topic, settings: KafkaSettings, **options: Any) -> tupl
         fetch_max_wait_ms=250,
         fetch_max_bytes=16 << 20,
         max_poll_records=2_000,
+        metrics_enabled=False,
         max_poll_interval_ms=3_600_000,
         **options,
     )
@@ -72,7 +73,7 @@ def open_producer(topic: Topic, settings: KafkaSettings, **options: Any) -> Any:
     """An idempotent producer that waits for every in-sync replica."""
     codec = None if settings.compression == "none" else settings.compression
     options = {"compression_type": codec, "batch_size": 1 << 18, "linger_ms": 20, **options}
-    return _connect(KafkaProducer, topic, settings, **options)[0]
+    return _connect(KafkaProducer, topic, settings, metrics_enabled=False, **options)[0]
 
 
 def create_topic(topic: Topic, settings: KafkaSettings, configs: dict[str, str]) -> None:
@@ -132,7 +133,6 @@ def _connect(kind: Any, topic: Topic, settings: KafkaSettings, **options: Any) -
             bootstrap_timeout_ms=TIMEOUT_MS,
             reconnect_backoff_max_ms=2_000,
             metadata_max_age_ms=5_000,
-            metrics_enabled=False,
             **_security(settings),
             **options,
         )

@@ -69,7 +69,10 @@ def _count(settings: Settings, posts: Topic, topic: TallyTopic, rules: Rules) ->
     supervisor.stop_on_signals()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # its signals come from the analyser
     with listen(settings.listen) as listener:
-        if not (schedule := topic.join(supervisor.stop)):
+        schedule = topic.join(supervisor.stop)
+        if supervisor.stop.is_set():
+            return
+        if not schedule:
             signals = define_signals(settings)
             topic.publish(
                 schedule := Schedule([Edition(-FOREVER, signals, versions(signals))]), supervisor.stop

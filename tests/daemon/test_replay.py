@@ -107,7 +107,7 @@ def test_a_chosen_window_gives_what_naming_it_gives(tmp_path):
 
 def test_thirty_typed_posts_give_a_summary_in_a_fresh_folder(tmp_path):
     rows = [
-        f'2024-03-01 {9 + n // 10}:{n % 10}0,{"I have a fever" if n % 3 else "hi"},"Austin, TX"'
+        f'2024-03-01 {9 + n // 6}:{n % 6}0,{"I have a fever" if n % 3 else "hi"},"Austin, TX"'
         for n in range(30)
     ]
     (tmp_path / "typed.csv").write_text("\n".join(["time,text,location", *rows]))

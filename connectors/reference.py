@@ -72,7 +72,7 @@ def read_reference(path: Path, regions: Regions, area: int, options: ReferenceOp
     columns = list(zip(*rows, strict=True))
     time_columns = _time_columns(table, path)
     times = ["-".join(parts) for parts in zip(*(columns[at] for at in time_columns), strict=True)]
-    others = {at: cells for at, cells in enumerate(columns) if at not in time_columns}
+    others = {at: cells for at, cells in enumerate(columns) if at not in time_columns and any(cells)}
     areas, left_out = _areas(table, others, regions)
     value = _value_column(table, others, options.value, path)
     name = table.header[value]
@@ -134,6 +134,8 @@ def read_reference(path: Path, regions: Regions, area: int, options: ReferenceOp
     notes = [f"column {name}, by {found.reading}, {running}"]
     if len(members) > 1:
         notes.append(f"{len(members):,} regions combined" + _listed(", leaving out", left_out))
+    if partial := int((np.isnan(values).any(axis=0) & np.isfinite(series)).sum()):
+        notes.append(f"{partial:,} of {len(starts):,} periods estimated from the regions that reported")
     if untimed := sum(time not in found.starts for time in times):
         notes.append(f"{untimed:,} of {len(times):,} rows skipped for want of a readable time")
     return Reference(name, starts, found.seconds, series, is_rate, notes)
@@ -183,7 +185,8 @@ def _areas(table: Table, columns: dict[int, tuple[str, ...]], regions: Regions) 
         if named or not any(map(_NUMBER.fullmatch, labels)):
             found = {label: find(label) for label in labels}
             known = set(found.values()) - {-1}
-            if named or 2 * len(known) > len(labels):
+            vague = header_key(table.header[at]) in ("code", "name") and not known
+            if (named and not vague) or 2 * len(known) > len(labels):
                 unknown = sorted(label for label, area in found.items() if area < 0)
                 readings.append((len(known), -at, np.array([found[cell] for cell in cells]), unknown))
     if not readings:

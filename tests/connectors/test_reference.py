@@ -98,6 +98,10 @@ def test_regions_are_added_and_an_absent_one_is_not_zero(read):
     assert read(REGIONAL + "2021-01-01,United States,45,1\n").values.tolist() == [45]
 
 
+def test_columns_that_name_no_region_are_passed_over(read):
+    assert read("date,area,name,cases\n2021-01-01,,Influenza A,4\n").values.tolist() == [4]
+
+
 def test_rates_are_averaged_by_population(read):
     found = read("date,state,rate\n2021-01-01,CA,10\n2021-01-01,WY,100\n")
     assert 10 < found.values[0] < 12

@@ -16,7 +16,8 @@ from socioscope.daemon.runtime import Daemon
 from socioscope.daemon.settings import Settings
 from socioscope.daemon.signals import define_signals
 from socioscope.daemon.stage import Context
-from socioscope.daemon.web_server import listen, operations_app, serve
+from socioscope.daemon.web_app import web_app
+from socioscope.daemon.web_server import listen, serve
 from socioscope.models.schedule import Schedule
 from socioscope.models.windows import HOUR, format_duration
 
@@ -42,5 +43,5 @@ def launch(
             state=str(settings.state),
             page="http://{}:{}/".format(*listener.getsockname()),
         )
-        app = operations_app(daemon.supervisor, registry(daemon.readings))
+        app = web_app(context, listener, daemon.supervisor, registry(daemon.readings), live=True)
         daemon.run({"web": partial(serve, app, listener, daemon.supervisor)})

@@ -1,8 +1,9 @@
 """Prometheus metrics. Most are read from the store at each scrape, so they survive a restart."""
 
+import shutil
 import time
 from collections import Counter
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from importlib.metadata import version
 from itertools import chain, product
 from typing import TypeAlias, get_args
@@ -18,7 +19,7 @@ from socioscope.daemon.incidents import read_incidents
 from socioscope.daemon.intake import read_frontier, read_sources
 from socioscope.daemon.metric_catalogue import CATALOGUE
 from socioscope.daemon.mixes import forecast_score
-from socioscope.daemon.results import Counts, Distances, Intensity, Mix
+from socioscope.daemon.results import Counts, Distances, Expectation, Intensity, Mix
 from socioscope.daemon.stage import Context
 from socioscope.daemon.store import FILE_NAME, FOREVER
 from socioscope.daemon.surges import alerting_from
@@ -26,7 +27,8 @@ from socioscope.models.alerts import Kind, Severity
 from socioscope.models.tally import OUTCOMES
 
 Readings: TypeAlias = Iterable[tuple[str, Sequence[str], float]]  # a name, its labels' values, a value
-REGIONS_SHOWN = 60
+# Series by region are capped on both sides, or counties times signals would swamp Prometheus.
+REGIONS_SHOWN, SIGNALS_BY_REGION = 60, 30
 
 
 def registry(*gauges: Callable[[], Readings]) -> CollectorRegistry:
@@ -52,13 +54,14 @@ class _Catalogued(Collector):
         return [family for family in families.values() if family.samples]
 
 
-def stored_readings(context: Context) -> Iterator[tuple[str, Sequence[str], float]]:
+def stored_readings(context: Context) -> Readings:
     identity = read_identity(context.store)
     regions = "custom" if identity.geojson else identity.regions
     yield "info", (version("socioscope"), regions, str(identity.simulated).lower()), 1
     yield "window_seconds", (), identity.window
     yield "store_bytes", (), sum(file.stat().st_size for file in context.store.folder.glob(f"{FILE_NAME}*"))
-    for readings in (_sources, _windows, _maps, _mixes, _incidents):
+    yield "disk_free_bytes", (), shutil.disk_usage(context.store.folder).free
+    for readings in (_sources, _windows, _expectations, _regions, _maps, _mixes, _incidents):
         yield from readings(context)
 
 
@@ -67,9 +70,10 @@ def _sources(context: Context) -> Readings:
     statuses, in_use = read_sources(store), read_frontier(store).sources
     records = Counter(dict.fromkeys(product(in_use, OUTCOMES), 0))
     for source, outcome, reason, count in store.db.execute("SELECT * FROM ledger"):
-        records[source, outcome] += count
-        if reason:
-            yield "rejects_total", (source, reason), count
+        if source in in_use:
+            records[source, outcome] += count
+            if reason:
+                yield "rejects_total", (source, reason), count
     yield from (("records_total", labels, count) for labels, count in records.items())
     for name in in_use:
         status = statuses[name]
@@ -98,29 +102,48 @@ def _windows(context: Context) -> Readings:
         yield "warming_up", (signal,), start > cursor.analysed
 
 
-def _shown(context: Context) -> list[int]:
-    populous = np.argsort(-context.regions.population, kind="stable")[:REGIONS_SHOWN]
-    return [*populous.tolist(), context.regions.bins.all]
+def _expectations(context: Context) -> Readings:
+    store, everywhere = context.store, context.regions.bins.all
+    last = read_cursor(store).analysed - context.grid.seconds
+    for signal in store.signals(Expectation):
+        for _, record in store.results(Expectation, signal, last):
+            if not np.isnan(record.expected[everywhere]):
+                yield "observed_authors", (signal,), record.observed[everywhere]
+                yield "expected_authors", (signal,), record.expected[everywhere]
+
+
+def _populous(context: Context) -> list[int]:
+    return [int(at) for at in np.argsort(-context.regions.population, kind="stable")[:REGIONS_SHOWN]]
+
+
+def _regions(context: Context) -> Readings:
+    regions = context.regions
+    for at in _populous(context):
+        longitude, latitude = (f"{degrees:.3f}" for degrees in regions.centroids[at])
+        yield "region_info", (regions.codes[at], regions.names[at], latitude, longitude), 1
 
 
 def _maps(context: Context) -> Readings:
-    store, codes, shown = context.store, context.regions.area_codes, _shown(context)
+    store, codes, everywhere = context.store, context.regions.area_codes, context.regions.bins.all
     latest = {
         signal: found for signal in store.signals(Intensity) if (found := store.latest(Intensity, signal))
     }
-    recent = (
-        max((start for start, _ in latest.values()), default=0)
-        - context.settings.horizon * context.grid.seconds
-    )
-    for signal, (start, record) in latest.items():
-        if start > recent:
-            yield from (("intensity", (signal, codes[area]), record.estimate[area]) for area in shown)
-            yield "intensity_bound", (signal, "low"), record.low[-1]
-            yield "intensity_bound", (signal, "high"), record.high[-1]
+    newest = max((start for start, _ in latest.values()), default=0)
+    oldest = newest - context.settings.horizon * context.grid.seconds
+    recent = [signal for signal, (start, _) in latest.items() if start > oldest]
+    recent.sort(key=lambda signal: (signal != context.settings.ailment_signal, ":" in signal))
+    populous = _populous(context)
+    for rank, signal in enumerate(recent):
+        record = latest[signal][1]
+        for area in (everywhere, *(populous if rank < SIGNALS_BY_REGION else ())):
+            yield "intensity", (signal, codes[area]), record.estimate[area]
+        yield "intensity_bound", (signal, "low"), record.low[everywhere]
+        yield "intensity_bound", (signal, "high"), record.high[everywhere]
 
 
 def _mixes(context: Context) -> Readings:
-    store, codes, shown = context.store, context.regions.area_codes, set(_shown(context))
+    store, codes = context.store, context.regions.area_codes
+    shown = {*_populous(context), context.regions.bins.all}
     signal = context.settings.ailment_signal
     if found := store.latest(Mix, signal):
         mix = found[1]
@@ -145,8 +168,5 @@ def _incidents(context: Context) -> Readings:
     for kind in get_args(Kind):
         yield "incidents_stored", (kind,), stored.get(kind, 0)
         yield from (("incidents_open", (kind, level), ongoing[kind, level]) for level in get_args(Severity))
-    yield (
-        "alerts_total",
-        (),
-        db.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = 'outbox'").fetchone()[0],
-    )
+    (steps,) = db.execute("SELECT total(seq) FROM sqlite_sequence WHERE name = 'outbox'").fetchone()
+    yield "alerts_total", (), steps

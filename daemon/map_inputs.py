@@ -60,11 +60,8 @@ def build_model(
         population = np.append(people, people.sum() * abroad)
         reach = tallies.exposed.sum(axis=0) * np.append(population, population.sum())[bins.area]
         reached = np.bincount(bins.kind, reach)
-        shares = (
-            (np.bincount(bins.kind, tallies.counts.sum(axis=0)) + 1e-6)
-            * (reached > 0)
-            / np.maximum(reached, 1)
-        )
+        counts = np.bincount(bins.kind, tallies.counts.sum(axis=0))
+        shares = counts / np.maximum(reached, 1) if counts.any() else reached
     shares = shares / shares.sum() if shares.any() else np.full(len(KINDS), 1 / len(KINDS))
     transition = transition_matrix(mislocation.matrix(), shares)
     model = Socioscope(transition, regions.edges, cyclic=cyclic, outside=True)

@@ -149,6 +149,8 @@ class Mapper:
             with np.errstate(all="ignore"):
                 tallies = spread(rows, last - first + 1, exposure, self._context.regions.bins)
                 model, data = build_model(tallies, self._context.regions, self._state.mislocation)
+                if not (data.shares or data.exposure.any()):
+                    return {}  # nobody reported, and a rate has no upper limit to fall back on
                 weights = self._weights(signal, model, data, last, live)
                 start = None
                 if warm and data.counts.any():

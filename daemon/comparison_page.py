@@ -46,7 +46,8 @@ def render(comparison: Comparison, source: str, simulated: bool) -> str:
     template = files(__package__).joinpath("templates", "comparison.html").read_text("utf-8")
     dates = comparison.dates
     labelled = range(0, len(dates), math.ceil(len(dates) / 6))
-    return jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined).render(
+    page: jinja2.Template = jinja2.Template(template, autoescape=True, undefined=jinja2.StrictUndefined)
+    return page.render(
         c=comparison,
         source=source,
         simulated=simulated,

@@ -53,13 +53,13 @@ def build_model(
     people = np.maximum(regions.population, 1.0)
     if tallies.exposure == "authors":
         population = np.append(people, people.mean() / 100)
-        shares = np.bincount(bins.kind, tallies.exposed.sum(axis=0))
+        shares = np.bincount(bins.kind, tallies.exposed.sum(axis=0)).astype(float)
     else:
         # Nobody knows how many live elsewhere, so its figure is per head of the regions too.
         abroad = tallies.counts[:, bins.area == bins.elsewhere].any()
         population = np.append(people, people.sum() * abroad)
         reach = tallies.exposed.sum(axis=0) * np.append(population, population.sum())[bins.area]
-        reached = np.bincount(bins.kind, reach)
+        reached = np.bincount(bins.kind, reach).astype(float)
         counts = np.bincount(bins.kind, tallies.counts.sum(axis=0))
         shares = counts / np.maximum(reached, 1) if counts.any() else reached
     shares = shares / shares.sum() if shares.any() else np.full(len(KINDS), 1 / len(KINDS))

@@ -121,7 +121,7 @@ class Socioscope:
         if self.paper:
             sent = np.maximum(least_squares(self.transition, data.counts), 1e-4)
             np.divide(sent, data.population, out=flat, where=data.exposure > 0)
-        return np.log(flat)
+        return np.asarray(np.log(flat))
 
     def solve(
         self, data: Observations, weights: Weights, start: Floats | None = None, tolerance: float = 1e-3
@@ -163,7 +163,7 @@ class Socioscope:
             ].multiplier
             data = replace(data, population=data.population * np.where(burst > _OUTBREAK, burst, 1))
         trial = CrossValidation(
-            data, lambda *problem: self.solve(*problem, tolerance=0.03).point, folds, seed
+            data, lambda part, weights, near: self.solve(part, weights, near, 0.03).point, folds, seed
         )
         return trial.search_grid() if self.paper else trial.climb(start or Weights(), stop)
 

@@ -128,7 +128,7 @@ class Curvature:
             push = np.einsum("sk,sk->k", self._follow, time.to_frequencies(gradient))
             trend = self._trend_chain.solve(time.to_windows(push * self._trend_filter))
             step += time.to_windows(self._follow * (time.to_frequencies(trend) * self._trend_filter))
-        return step
+        return np.asarray(step)
 
     def variances(self, mix: Floats) -> tuple[Floats, Floats]:
         """Of log intensity: by place and window, and by window for the places' average weighted by `mix`."""

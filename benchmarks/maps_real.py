@@ -51,7 +51,7 @@ def held_out(name: str, counts: Floats, totals: Floats) -> Row:
         model = Socioscope(transition, load_regions("us-states").edges, paper=paper)
         other_kinds = ((0, 0), (0, x.shape[1] + 1))
         data = model.observe(np.pad(x, other_kinds), totals=np.pad(z, other_kinds))
-        return gain(model.fit(data, model.tune(data, folds=2)).places.intensity)
+        return gain(model.fit(data, model.tune(data)).places.intensity)
 
     ours, paper, raw = fitted(False), fitted(True), gain((x + 0.5) / (z + 0.5 / constant))
     return Row(

@@ -6,17 +6,23 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import count
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from socioscope.daemon.configuration import ANALYSIS, COUNTING, Configuration, with_configuration
+from socioscope.daemon.settings import Settings
 from socioscope.models.errors import UserError
+
+if TYPE_CHECKING:
+    from socioscope.daemon.stage import Context
 
 
 @click.command()
 @click.argument("paths", nargs=-1, required=True, type=click.Path(path_type=Path), metavar="PATH...")
+@click.option("--notify", is_flag=True, help="Send the alerts to the configured subscribers.")
 @with_configuration("state", *COUNTING, *ANALYSIS)
-def command(configuration: Configuration, paths: tuple[Path, ...]) -> None:
+def command(configuration: Configuration, paths: tuple[Path, ...], notify: bool) -> None:
     """Read files or folders of posts or counts to the end, and report what they show.
 
     Without --state the results go to a fresh folder. With the same --state an interrupted replay resumes.
@@ -29,6 +35,7 @@ def command(configuration: Configuration, paths: tuple[Path, ...]) -> None:
 
     settings = configuration.load()
     configure_logs("warning")
+    deliver = _delivery(settings) if notify else None
     with _piped(paths) as files:
         pieces = find_pieces(files, settings.read_options)
         fresh = "state" not in settings.model_fields_set
@@ -44,6 +51,20 @@ def command(configuration: Configuration, paths: tuple[Path, ...]) -> None:
     with context.store:
         for line in summary(context, unusable):
             click.echo(line)
+        if deliver:
+            with owning(settings.state):
+                deliver(context)
+
+
+def _delivery(settings: Settings) -> Callable[["Context"], None]:
+    """A subscriber that can never work is refused before the replay begins."""
+    from socioscope.daemon.delivery import deliver_replay, open_routes
+    from socioscope.models.regions import load_regions
+
+    if not settings.subscribers:
+        raise UserError("--notify needs [[subscribers]] in the file that --config names")
+    routes = open_routes(settings, load_regions(settings.regions))
+    return lambda context: deliver_replay(context, routes)
 
 
 def _fresh_folder() -> Path:

@@ -6,6 +6,7 @@ from functools import partial
 import structlog
 
 from socioscope.daemon.configuration import Configuration
+from socioscope.daemon.delivery import Delivery
 from socioscope.daemon.editions import configure_signals
 from socioscope.daemon.feeds import Feed
 from socioscope.daemon.identity import create_context
@@ -36,6 +37,7 @@ def launch(
         context = create_context(settings, settings.window or HOUR, simulated=simulated)
         feeds = open_feeds(context, configure_signals(context, signals))
         daemon = Daemon(configuration, context, feeds)
+        delivery = Delivery(daemon, context, notify=notify)
         structlog.get_logger().info(
             "started",
             sources=[feed.name for feed in feeds],
@@ -43,5 +45,6 @@ def launch(
             state=str(settings.state),
             page="http://{}:{}/".format(*listener.getsockname()),
         )
-        app = web_app(context, listener, daemon.supervisor, registry(daemon.readings), live=True)
-        daemon.run({"web": partial(serve, app, listener, daemon.supervisor)})
+        metrics = registry(daemon.readings, delivery.readings)
+        app = web_app(context, listener, daemon.supervisor, metrics, live=True)
+        daemon.run({"web": partial(serve, app, listener, daemon.supervisor), "deliver": delivery.run})

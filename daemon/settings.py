@@ -14,6 +14,7 @@ from pydantic import (
 from socioscope.connectors.access import BlueskySettings, KafkaSettings, MastodonSettings, XSettings
 from socioscope.connectors.source import Field as Column
 from socioscope.connectors.source import ReadOptions
+from socioscope.daemon.subscribers import Subscribers
 from socioscope.models.section import Duration, Name, Section, Words
 from socioscope.models.windows import DAY, HOUR, MINUTE, MONTH, WEEK, format_duration
 
@@ -103,6 +104,8 @@ class Settings(Section):
         "127.0.0.1:8750", description="Where to serve the page, the API and the metrics."
     )
     token: SecretStr | None = None
+    subscribers: Subscribers = []
+    page_url: Annotated[str, Field(pattern=r"^https?://[^\s@?#]+$")] | None = None  # for links in alerts
     role: Literal["all", "count", "analyze"] = Field(
         "all", description="The part to play when scaled out on Kafka."
     )

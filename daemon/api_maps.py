@@ -39,6 +39,7 @@ router = APIRouter(tags=["maps"])
 
 _CELLS_A_PAGE = 400_000  # windows times areas: a record holds every area, so counties get shorter pages
 _OUTLINE_WINDOWS = 240
+_FEW_SEEN = 5
 
 
 class Figures(BaseModel):
@@ -53,7 +54,7 @@ class Map(Figures):
     window: Time | None
     exposure: Exposure | None
     regions: list[str]
-    thin: list[bool] = Field(description="Nobody was seen there, or the interval is wider than the estimate.")
+    thin: list[bool] = Field(description="Under 5 were seen, or the interval is wider than the estimate.")
 
 
 class Series(Paged, Figures):
@@ -119,7 +120,7 @@ def read_map(
         table[:3] = fitted.estimate, fitted.low, fitted.high
     for _, counts in along(store, Counts, signal, starts):
         table[3:], exposure = _counted(counts, bins), counts.exposure
-    thin = (table[2] - table[1] > table[0]) | (~(table[4] > 0) & (exposure == "authors"))
+    thin = (table[2] - table[1] > table[0]) | (~(table[4] >= _FEW_SEEN) & (exposure == "authors"))
     codes = context.regions.area_codes
     return Map(window=written(start), exposure=exposure, regions=codes, thin=thin.tolist(), **_figures(table))
 

@@ -98,7 +98,7 @@ def read_status(site: ThisSite, context: Opened, access: Caller) -> Status:
     identity, cursor, span = read_identity(store), read_cursor(store), extent(store)
     ready, redefinitions, sources = alerting_from(store), read_redefinitions(store), read_sources(store)
     signals = []
-    for name in store.signals(Counts):
+    for name in sorted(store.signals(Counts), key=lambda name: ":" in name):
         latest, mapped = store.latest(Counts, name), extent(store, Intensity, name)
         signals.append(
             SignalStatus(

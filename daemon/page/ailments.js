@@ -20,13 +20,13 @@ function stack(ranked, shares) {
   let from = shares[ranked[0]].map(() => 0);
   return [...named.map((name, at) => [ailmentName(name), `s${at}`, [name]]), ["the rest", "rest", rest]].map(([name, tone, parts]) => {
     const own = shares[ranked[0]].map((share, at) => (share == null ? null : sum(parts.map((part) => shares[part][at]))));
-    const layer = { shape: "bars", tone, name, from, values: own.map((share, at) => share && from[at] + share), read: (at) => percent(own[at]) };
+    const layer = { shape: "bars", tone, name, from, values: own.map((share, at) => (share == null ? null : from[at] + share)), read: (at) => percent(own[at]) };
     from = from.map((below, at) => below + own[at]);
     return layer;
   });
 }
 
-function forecastTable(ranked, { shares, posts }, outlook, region) {
+function forecastTable(ranked, { shares, posts }, outlook, region, until) {
   const last = posts.findLastIndex((count) => count != null);
   const named = (name) => {
     const signal = site.status.signals.find((it) => it.name.endsWith(`:${name}`))?.name;
@@ -36,7 +36,7 @@ function forecastTable(ranked, { shares, posts }, outlook, region) {
   const rows = ranked.map((name) => [named(name), sparkline(shares[name]), share(shares[name][last]), h("b", null, share(outlook.shares[name]))]);
   const { skill } = outlook;
   return [
-    table(["Ailment", "Trend", "#Last shown", "#Forecast"], rows),
+    table(["Ailment", "Trend", until ? "#Last shown" : "#Latest", "#Forecast"], rows),
     skill != null && note(`Lately, over all regions, forecasts have had ${percent(Math.abs(skill))} ${skill >= 0 ? "less" : "more"} error than assuming no change.`),
   ];
 }
@@ -99,7 +99,7 @@ export function ailmentsView({ values }) {
       { shape: "line", tone: "expected", name: "Threshold", values: mixes.threshold },
     ] });
     fill(about, outlook.window ? windowName(outlook.window, mixStep()) : "There is none for this region yet.");
-    fill(forecast, forecastTable(ranked, mixes, outlook, region));
+    fill(forecast, forecastTable(ranked, mixes, outlook, region, until));
     fill(transitions, matrix(found, ranked.filter((each) => sum(mixes.shares[each]) > RARE * sum(mixes.shares[ranked[0]]))));
   }
 

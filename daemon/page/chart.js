@@ -97,9 +97,9 @@ export function chart(id, label, height = 220) {
     const shown = marks.filter((mark) => (mark.until ?? mark.at) >= from && mark.at <= to);
     let labelled = -Infinity;
     const names = shown.toSorted((a, b) => a.at - b.at).map((mark) => {
-      const start = Math.min(place(mark.at), width - 6.5 * mark.name.length);
+      const start = Math.min(place(mark.at), width - 7.5 * mark.name.length);
       if (start < labelled) return null;
-      labelled = start + 6.5 * mark.name.length + 6;
+      labelled = start + 7.5 * mark.name.length + 6;
       return svg("text.mark-name", { x: start, y: TOP - 8 }, mark.name);
     });
     plot.replaceChildren(svg("svg", { width, height, "aria-hidden": "true" },
@@ -112,7 +112,7 @@ export function chart(id, label, height = 220) {
       ]),
       (spec.ticks ?? timeTicks(from, to, Math.max((width - left) / 78, 2), length)).map(([time, text]) => [
         svg("path.grid", { d: `M${place(time)} ${floor}v5` }),
-        svg("text", { x: Math.min(place(time), width - 3.6 * text.length), y: height - 5, "text-anchor": "middle" }, text),
+        svg("text", { x: Math.max(Math.min(place(time), width - 3.6 * text.length), 3.6 * text.length), y: height - 5, "text-anchor": "middle" }, text),
       ]),
       layers.map((layer) => {
         const values = layer.shape === "dots" ? layer.values.map((it) => (it > ticks.at(-1) ? null : it)) : layer.values;

@@ -39,10 +39,11 @@ export function choropleth(label, open) {
   const { outlines, frames, width, height } = layout;
   const paths = new Map([...outlines].map(([code, { d }]) => [code, svg("path.none", { d, "data-region": code })]));
   const pattern = hatching("hatch");
-  const [hatched, ringed, pointed] = [svg("path.overlay", { fill: "url(#hatch)" }), svg("path.overlay.ringed"), svg("path.overlay.pointed")];
+  const hatched = svg("path.overlay", { fill: "url(#hatch)" });
+  const [halo, ringed, pointed] = ["halo", "ringed", "pointed"].map((name) => svg(`path.overlay.${name}`));
   const picture = svg(`svg.${outlines.size > 400 ? "dense" : ""}`, { role: "img", "aria-label": label },
     pattern, frames.map(([x, y, across, down]) => svg("rect.frame", { x, y, width: across, height: down, rx: 4 })),
-    svg("g.regions", null, [...paths.values()]), hatched, ringed, pointed);
+    svg("g.regions", null, [...paths.values()]), hatched, halo, ringed, pointed);
   const tip = h("div.tip");
   const button = (text, name, by) => h("button.icon", { "aria-label": name, title: name, onclick: () => look({ zoom: view.zoom * by }) }, text);
   const element = h("div.map", null, picture, tip, h("div.zoom", null, button("+", "Zoom in", 2), button("−", "Zoom out", 0.5)));
@@ -57,7 +58,7 @@ export function choropleth(label, open) {
     const within = (middle, seen, whole) => Math.min(Math.max(middle, seen / 2), whole - seen / 2);
     view = { x: within(x, across, width), y: within(y, down, height), zoom };
     picture.setAttribute("viewBox", `${view.x - across / 2} ${view.y - down / 2} ${across} ${down}`);
-    pattern.setAttribute("patternTransform", `rotate(45) scale(${1.25 / zoom})`);
+    pattern.setAttribute("patternTransform", `rotate(45) scale(${1 / (picture.getScreenCTM()?.a || 1)})`);
     element.classList.toggle("zoomed", zoom > 1);
   }
 
@@ -81,12 +82,13 @@ export function choropleth(label, open) {
   });
   picture.addEventListener("click", ({ target }) => target.dataset.region && dragged < 5 && open(target.dataset.region));
   look({});
+  new ResizeObserver(() => look({})).observe(element); // hatching keeps its size on the screen
 
   const joined = (codes) => codes.map((code) => outlines.get(code)?.d ?? "").join("");
   element.paint = ({ classes, thin = [], ring = [], about }) => {
     for (const [code, path] of paths) path.setAttribute("class", classes.get(code) ?? "none");
     hatched.setAttribute("d", joined(thin));
-    ringed.setAttribute("d", joined(ring));
+    for (const path of [halo, ringed]) path.setAttribute("d", joined(ring));
     describe = about;
   };
   // Zooms only where the regions would otherwise be hard to see.

@@ -47,6 +47,9 @@ export function table(headings, rows) {
   return h("div.scroll", null, h("table", null, h("thead", null, h("tr", null, head)), h("tbody", null, body)));
 }
 
+export const facts = (pairs) =>
+  h("dl.facts", null, pairs.map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))));
+
 export function choice(id, label, options, chosen, choose) {
   const buttons = options.map(([value, text]) =>
     h("button", { id: `${id}-${value}`, "aria-pressed": `${value === chosen}`, onclick: () => choose(value) }, text),

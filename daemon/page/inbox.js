@@ -20,7 +20,7 @@ function row(alert, current, values) {
   return h("li", null, h(`a.item.${said.length ? "" : "unread"}`, attributes,
     h("span.line-1", null, h("strong", null, headline(alert)), h("b", null, size(alert))),
     alert.kind !== "outage" && h("span", null, places(alert.regions)),
-    h("span.line-3", null, severityTag(alert), h("span.muted", null, [alert.resolved ? "Ended" : "Ongoing", when(alert.raised), ...said].join(" · "))),
+    h("span.line-3", null, severityTag(alert), h("span.muted", null, [when(alert.raised), alert.resolved ? "over" : "ongoing", ...said].join(" · "))),
   ));
 }
 
@@ -57,6 +57,7 @@ export function inboxView({ id, values }, refresh) {
     fill(list,
       alerts.length ? h("ol", null, alerts.map((alert) => row(alert, alert.id === id, values))) : whyEmpty(state),
       total > limit && limit < 1000 && h("button", { id: "more", onclick: more }, `Show more of ${number(total)}`),
+      site.status.notes.map((text) => h("p.banner", null, text)),
       alerts.length > 1 && h("p.muted.keys", null, h("kbd", null, "j"), " and ", h("kbd", null, "k"), " move between incidents"),
     );
     element.classList.toggle("bare", !detail);

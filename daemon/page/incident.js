@@ -3,7 +3,7 @@
 import { get, patiently, send, site } from "./api.js";
 import { chart } from "./chart.js";
 import { choropleth, classOf, limitsOf, mapLegend } from "./choropleth.js";
-import { card, empty, fill, h, note, table } from "./dom.js";
+import { card, empty, facts, fill, h, note, table } from "./dom.js";
 import { downloadButton, expectationLayers, locked, postList, redefinitions, told } from "./parts.js";
 import { link } from "./route.js";
 import { ailmentName, capital, fine, iso, measure, mixStep, number, percent, period, places, regionName, signalName, step, when, windowName } from "./words.js";
@@ -44,10 +44,9 @@ function actions(alert, review) {
   );
 }
 
-function facts(alert) {
+function figures(alert) {
   const counted = alert.kind === "surge" ? [["Observed", number(alert.observed)], ["Expected", number(alert.expected)]] : [];
-  const all = [...counted, ["Began", when(alert.onset)], ["Raised", when(alert.raised)], alert.resolved ? ["Ended", when(alert.resolved)] : ["State", "Ongoing"]];
-  return h("dl.facts", null, all.map(([name, value]) => h("div", null, h("dt", null, name), h("dd", null, value))));
+  return facts([...counted, ["Began", when(alert.onset)], ["Raised", when(alert.raised)], alert.resolved ? ["Ended", when(alert.resolved)] : ["State", "Ongoing"]]);
 }
 
 const chips = (words) => h("ul.chips", null, words.map((word) => h("li", { dir: "auto" }, word)));
@@ -89,7 +88,7 @@ function whereCard(first) {
       ring: alert.regions,
       about: (code) => [[name, write(data.intensity[data.regions.indexOf(code)])]],
     });
-    fill(about, `${signalName(signal)} at its height: `, h("a", { id: "to-map", href: link("map", { signal, window }) }, windowName(window)));
+    fill(about, `${signalName(signal)}${alert.kind === "surge" ? " at its height" : ""}, `, h("a", { id: "to-map", href: link("map", { signal, window }) }, windowName(window)));
     const links = alert.regions.slice(0, NAMED_REGIONS).map((code) => h("li", null, h("a", { id: `to-${code}`, href: trends(code) }, regionName(code))));
     const others = alert.regions.length - NAMED_REGIONS;
     fill(below, outline.scale && mapLegend(name, limits, write, "Uncertain"), h("ul.chips", null, links, others > 0 && h("li", null, `and ${others} more`)));
@@ -158,7 +157,7 @@ export function incidentView(id, back, refresh) {
     fill(head,
       h("div.row.spread", null, h("div.row", null, h("h2", null, headline(alert)), severityTag(alert)), actions(alert, review)),
       h("p.summary", null, alert.summary),
-      facts(alert),
+      figures(alert),
     );
     fill(about, aboutEvidence(alert, evidence));
     showEvidence(figure, alert, evidence);

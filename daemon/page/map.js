@@ -6,7 +6,7 @@ import { CLASSES, choropleth, classOf, limitsOf, mapLegend } from "./choropleth.
 import { card, choice, fill, h, note, table } from "./dom.js";
 import { chosenSignal, downloadButton, incidentMarks, signalPicker, told } from "./parts.js";
 import { link, remember } from "./route.js";
-import { capital, iso, measure, number, period, regionName, signalName, step, when, windowName } from "./words.js";
+import { capital, iso, measure, number, regionName, signalName, step, when, windowName } from "./words.js";
 
 const RANKED = 12;
 const FEW = 5; // a raw share of fewer matches than this is mostly chance
@@ -60,7 +60,7 @@ export function mapView({ values }) {
       about: (code) => details(position.get(code)),
     });
     const row = (at) => [
-      [h("a", { id: `to-${data.regions[at]}`, href: trends(data.regions[at]) }, regionName(data.regions[at])), thin(at) && h("small.muted", null, " uncertain")],
+      [h("a", { id: `to-${data.regions[at]}`, href: trends(data.regions[at]) }, regionName(data.regions[at])), thin(at) && h("small.muted.under", null, "uncertain")],
       [h("b", null, write(figures[at])), h("small.muted.under", null, mode === "recovered" ? interval(at) : matched(at))],
     ];
     const highest = regions.sort((a, b) => figures[b] - figures[a]).slice(0, RANKED - 1);
@@ -132,7 +132,7 @@ export function mapView({ values }) {
     h("div.columns.wide-left", null,
       h("section.card", null, h("header", null, stamp, about),
         h("div.timeline", null, play, h("div", null, spark, slider, ends)), map, legend),
-      card("Highest", `in this ${period()}, below the whole area`, ranking)),
+      card("The whole, and the highest", null, ranking)),
   );
   return { element, update, title: "Map" };
 }

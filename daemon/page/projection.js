@@ -44,6 +44,13 @@ export function bounds(points) {
   return box;
 }
 
+// A border along a parallel is a curve on the map, so long edges get points between their ends.
+const densified = (ring) => ring.flatMap(([lon, lat], at) => {
+  const [east, north] = ring[at + 1] ?? [lon, lat];
+  const parts = max(Math.ceil(2 * hypot(east - lon, north - lat)), 1);
+  return Array.from({ length: parts }, (_, part) => [lon + ((east - lon) * part) / parts, lat + ((north - lat) * part) / parts]);
+});
+
 // A far islet must not decide where a region is, or how large its map.
 function describe(feature) {
   const polygons = feature.geometry.coordinates;
@@ -66,7 +73,7 @@ function place(outlines, regions, [left, top, width, height], { project, loose }
   };
   const inside = ([x, y]) => x >= left && x <= left + width && y >= top && y <= top + used;
   for (const { code, polygons, core } of regions) {
-    const rings = polygons.flat().map((ring) => ring.map(framed)).filter((ring) => ring.some(inside));
+    const rings = polygons.flat().map((ring) => densified(ring).map(framed)).filter((ring) => ring.some(inside));
     const d = rings.map((ring) => `M${ring.map(([x, y]) => `${x.toFixed(2)} ${y.toFixed(2)}`).join("L")}Z`).join("");
     outlines.set(code, { d, box: bounds(core.map(framed)) });
   }

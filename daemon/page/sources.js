@@ -1,7 +1,7 @@
 // Where the posts come from, what became of each record, and how ready each signal is.
 
 import { get, site } from "./api.js";
-import { bar, card, fill, h, note, table } from "./dom.js";
+import { bar, card, facts, fill, h, note, table } from "./dom.js";
 import { downloadButton } from "./parts.js";
 import { link } from "./route.js";
 import { capital, number, percent, period, signalName, when } from "./words.js";
@@ -21,17 +21,19 @@ function stateTag({ state }) {
   return h("span.tag", null, { reading: "Stored", ended: "Ended", unused: "Not in use" }[state]);
 }
 
-function sourceRow(source) {
+function sourceCard(source) {
   const spoken = Object.entries(source.languages).filter(([code]) => code).sort((a, b) => b[1] - a[1]).slice(0, 3);
-  return [
-    [h("b", null, source.name), source.cause && h("small.error.under", null, source.cause)],
-    stateTag(source),
-    source.heard ? when(source.heard, 1000) : "Never",
-    source.reached ? when(source.reached, 60e3) : "–",
-    number(source.posts),
-    percent(source.posts ? source.located / source.posts : null),
-    spoken.map(([code, posts]) => `${code} ${percent(posts / source.posts)}`).join(", ") || "–",
-  ];
+  return h("section.card.head", null,
+    h("div.row", null, h("h2", null, source.name), stateTag(source)),
+    source.cause && h("p.error", null, source.cause),
+    facts([
+      ["Last record read", source.heard ? when(source.heard, 1000) : "Never"],
+      ["Posts have reached", source.reached ? when(source.reached, 60e3) : "–"],
+      ["Posts", number(source.posts)],
+      ["Located", percent(source.posts ? source.located / source.posts : null)],
+      ["Languages", spoken.map(([code, posts]) => `${code} ${percent(posts / source.posts)}`).join(", ") || "–"],
+    ]),
+  );
 }
 
 function signalRow({ name, exposure, warming_until: ready, redefined }) {
@@ -55,9 +57,7 @@ export function sourcesView() {
     const rejected = rejects.map((it) => [it.source, it.reason, number(it.records), h("code", null, it.sample)]);
     fill(body,
       notes.map((text) => h("p.banner", null, text)),
-      card("Source health", null, sources.length
-        ? table(["Source", "State", "Last record read", "Posts have reached", "#Posts", "#Located", "Languages"], sources.map(sourceRow))
-        : note("No source has been read yet.")),
+      sources.length ? sources.map(sourceCard) : note("No source has been read yet."),
       h("div.columns", null,
         card("Ledger", `Each of the ${number(records)} records read has one outcome.`, table(["Outcome", "#Records", "Share"], outcomes)),
         card("Signals", `Each ${period()}, over ${regions}`, signals.length

@@ -16,7 +16,6 @@ const intervalLayers = (estimate, low, high, write) => [
 ];
 
 function rhythm(signal, region, write) {
-  if (step() > HOUR) return note(`A daily rhythm needs windows of an hour or less. These results have one a ${period()}.`);
   const element = h("div", null, note("Fitting the rhythm…"));
   const hour = (at) => `${`${at}`.padStart(2, "0")}:00`;
   patiently("rhythm", { signal, region }, "hours", element).then((hours) => {
@@ -63,6 +62,7 @@ export function trendsView({ values }) {
     fill(warming, `${capital(site.status.unit)} each ${period()}.`, ready && ` Warming up: it can alert from ${when(ready)}.`);
   }
 
+  const counts = card("Observed against expected", warming, tested);
   const shown = () => ({ signal, region, since: series.windows[0], until });
   const element = h("div.page", null,
     h("div.controls", null, h("h1", null, "Trends"), signalPicker(signal), regionPicker(region),
@@ -70,9 +70,9 @@ export function trendsView({ values }) {
       h("div.row.end", null, downloadButton("Recovered", "intensity", shown),
         downloadButton("Counts", "counts", () => ({ ...shown(), region: region === "all" ? null : region })))),
     card(`${capital(signalName(signal))} in ${region === "all" ? "all regions" : regionName(region)}`, `${name}, each ${period()}`, recovered),
-    h("div.columns", null,
-      card("Observed against expected", warming, tested),
-      card("Daily rhythm", `${name}, by local hour`, rhythm(signal, region, write))),
+    step() > HOUR
+      ? [counts, note("A daily rhythm needs windows of an hour or less.")]
+      : h("div.columns", null, counts, card("Daily rhythm", `${name}, by local hour`, rhythm(signal, region, write))),
     card("Latest posts", "Your answers train the classifier.", postList("posts", { signal, region, until })),
   );
   return { element, update, title: "Trends" };

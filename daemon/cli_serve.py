@@ -26,6 +26,7 @@ _EXPIRE_EVERY = 300.0
 @with_configuration("state", "listen", "keep_texts", "log_level")
 def command(configuration: Configuration) -> None:
     """Serve the page and the API over stored results, even while a daemon or a replay writes them."""
+    from socioscope.daemon.web_access import Access
     from socioscope.daemon.web_app import web_app
     from socioscope.daemon.web_server import listen, serve
 
@@ -35,7 +36,13 @@ def command(configuration: Configuration) -> None:
     with context.store, listen(settings.listen) as listener:
         supervisor.stop_on_signals()
         _expire(context)
-        app = web_app(context, listener, supervisor, registry(partial(_readings, settings)), live=False)
+        app = web_app(
+            context,
+            Access.of(listener, settings.token),
+            supervisor,
+            registry(partial(_readings, settings)),
+            live=False,
+        )
         supervisor.start("web", partial(serve, app, listener, supervisor))
         supervisor.start("chores", partial(_keep_expiring, context, supervisor))
         supervisor.ready = True

@@ -17,6 +17,7 @@ from socioscope.daemon.runtime import Daemon
 from socioscope.daemon.settings import Settings
 from socioscope.daemon.signals import define_signals
 from socioscope.daemon.stage import Context
+from socioscope.daemon.web_access import Access
 from socioscope.daemon.web_app import web_app
 from socioscope.daemon.web_server import listen, serve
 from socioscope.models.schedule import Schedule
@@ -46,5 +47,5 @@ def launch(
             page="http://{}:{}/".format(*listener.getsockname()),
         )
         metrics = registry(daemon.readings, delivery.readings)
-        app = web_app(context, listener, daemon.supervisor, metrics, live=True)
+        app = web_app(context, Access.of(listener, settings.token), daemon.supervisor, metrics, live=True)
         daemon.run({"web": partial(serve, app, listener, daemon.supervisor), "deliver": delivery.run})

@@ -1,9 +1,10 @@
 """Who may see and change what, and the headers that confine the page."""
 
 import secrets
+import socket
 from dataclasses import dataclass
 from ipaddress import ip_address
-from typing import Literal
+from typing import Literal, Self
 from urllib.parse import urlsplit
 
 from fastapi.responses import JSONResponse
@@ -25,7 +26,7 @@ _HEADERS = {
 }
 
 
-def is_loopback(host: str) -> bool:
+def _is_loopback(host: str) -> bool:
     try:
         return ip_address(host).is_loopback
     except ValueError:
@@ -36,6 +37,10 @@ def is_loopback(host: str) -> bool:
 class Access:
     loopback: bool  # of the address listened on
     token: SecretStr | None
+
+    @classmethod
+    def of(cls, listener: socket.socket, token: SecretStr | None) -> Self:
+        return cls(_is_loopback(listener.getsockname()[0]), token)
 
     def standing(self, offered: str | None) -> Standing:
         """For posts and writes. A token that is set holds on loopback too: a proxy may be in front."""
@@ -72,7 +77,7 @@ class Guard:
     def _refusal(self, headers: Headers, api: bool) -> tuple[int, str] | None:
         host = headers.get("host", "")
         # Any site can point a name of its own at 127.0.0.1.
-        if self._access.loopback and not is_loopback(_name_in(host)):
+        if self._access.loopback and not _is_loopback(_name_in(host)):
             return 403, "this server listens on loopback: ask for it as localhost or 127.0.0.1"
         if api and _from_another_site(headers, host):
             return 403, "the API answers no other site's pages"

@@ -1,6 +1,5 @@
 """The page and the API, joined to the operators' endpoints."""
 
-import socket
 import sqlite3
 import threading
 from importlib.metadata import version
@@ -16,7 +15,7 @@ from socioscope.daemon import api_ailments, api_alerts, api_maps, api_posts, api
 from socioscope.daemon.api_common import Site
 from socioscope.daemon.stage import Context
 from socioscope.daemon.supervisor import Supervisor
-from socioscope.daemon.web_access import Access, Guard, is_loopback
+from socioscope.daemon.web_access import Access, Guard
 from socioscope.daemon.web_server import operations_app
 from socioscope.models.errors import UserError
 
@@ -25,13 +24,12 @@ log = structlog.get_logger()
 
 def web_app(
     context: Context,
-    listener: socket.socket,
+    access: Access,
     supervisor: Supervisor,
     metrics: CollectorRegistry,
     *,
     live: bool,
 ) -> FastAPI:
-    access = Access(is_loopback(listener.getsockname()[0]), context.settings.token)
     if access.standing(None) == "refused":
         log.warning("posts and writes are refused: this address is not loopback, and no token is set")
     # FastAPI's own documentation pages would load scripts from elsewhere.

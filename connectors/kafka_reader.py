@@ -11,6 +11,7 @@ from kafka import OffsetAndMetadata, TopicPartition, errors
 
 from socioscope.connectors.access import KafkaSettings
 from socioscope.connectors.delivery import Delivery, RawSource
+from socioscope.connectors.kafka_batches import take_whole_batches, values_of
 from socioscope.connectors.kafka_clients import (
     TIMEOUT_MS,
     Topic,
@@ -27,6 +28,7 @@ _SURVEY_SECONDS = 1.0
 _ENDS_HOLD_SECONDS = 3.0  # older end offsets, as after a pause, prove nothing
 _PATIENCE_SECONDS = 30.0  # then the client is rebuilt, in case the brokers have moved
 _JOIN_POLLS = 20
+_DELIVERED_AT_ONCE = 2_000
 _MOST_LEAD_MS = 600_000
 
 
@@ -68,6 +70,7 @@ class TopicReader(RawSource):
                 self._consumer, self._cluster = open_consumer(
                     self._topic, self._settings, group_id=self._settings.group
                 )
+                take_whole_batches(self._consumer)
                 try:
                     yield from self._consume(stop)
                 finally:
@@ -93,13 +96,20 @@ class TopicReader(RawSource):
                 due = time.monotonic() + _SURVEY_SECONDS
             fetched = self._poll(stop)
             for partition, records in fetched.items():
-                lane = str(partition.partition)
-                self._offsets[lane], self._stamps[lane] = records[-1].offset + 1, records[-1].timestamp
-                values = [record.value for record in records if record.value is not None]
-                yield Delivery(values, self._progress(lane), notices=len(records) - len(values))
+                yield from self._deliver(str(partition.partition), records)
             if not fetched:
                 yield Delivery([], self._progress())
             self._keep_abreast()
+
+    def _deliver(self, lane: str, batches: list[Any]) -> Iterator[Delivery]:
+        values: list[bytes | None] = []
+        for batch in batches:
+            values += values_of(batch)
+            if len(values) >= _DELIVERED_AT_ONCE or batch is batches[-1]:
+                self._offsets[lane], self._stamps[lane] = batch.offset + 1, batch.timestamp
+                messages = [value for value in values if value is not None]
+                yield Delivery(messages, self._progress(lane), notices=len(values) - len(messages))
+                values = []
 
     def _progress(self, lane: str = "") -> Progress:
         lanes = tuple(self._offsets) or (() if self._shared else ("",))

@@ -23,6 +23,7 @@ from socioscope.models.windows import Grid, format_time
 
 T = TypeVar("T")
 Numbers = list[float | None]
+_EARLIEST = datetime(1000, 2, 1, tzinfo=UTC)
 
 
 @dataclass
@@ -91,7 +92,10 @@ class Paged(BaseModel):
 
 
 def epoch(time: datetime | None, otherwise: int = FOREVER) -> int:
-    return otherwise if time is None else math.floor(time.replace(tzinfo=time.tzinfo or UTC).timestamp())
+    """In UTC unless it says otherwise. The calendar's very start has no window that can be written."""
+    if time is None:
+        return otherwise
+    return math.floor(max(time.replace(tzinfo=time.tzinfo or UTC), _EARLIEST).timestamp())
 
 
 def written(time: float | None) -> str | None:

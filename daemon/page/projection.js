@@ -58,12 +58,12 @@ function describe(feature) {
   const largest = max(...sizes);
   const core = polygons.filter((_, at) => sizes[at] >= largest / 40).flatMap(([outer]) => outer);
   const middle = mean(polygons[sizes.indexOf(largest)][0].map(vector));
-  return { code: feature.id, polygons, core, centre: middle.map((part) => part / hypot(...middle)) };
+  return { code: feature.id, polygons, core, size: largest, centre: middle.map((part) => part / hypot(...middle)) };
 }
 
 // Draws regions into a frame, and returns the height that they took. A loose frame shrinks to fit them.
 function place(outlines, regions, [left, top, width, height], { project, loose } = {}) {
-  project ??= azimuthal(mean(regions.map((region) => region.centre)));
+  project ??= azimuthal(mean(regions.map((region) => region.centre.map((part) => part * region.size))));
   const [x0, y0, x1, y1] = bounds(regions.flatMap((region) => region.core).map(project));
   const scale = min((width - 10) / (x1 - x0), (height - 10) / (y1 - y0));
   const used = loose ? scale * (y1 - y0) + 10 : height;
@@ -80,14 +80,22 @@ function place(outlines, regions, [left, top, width, height], { project, loose }
   return used;
 }
 
-// Regions far from the rest, in groups of neighbours: France's overseas departments, say.
+// Regions that are far from the rest and not joined to it by land, in groups: the Azores, say.
 function farGroups(regions, middle, reach) {
-  const groups = [];
-  for (const region of regions.filter((each) => degrees(each.centre, middle) > max(3 * reach, 6))) {
-    const near = groups.find((group) => group.some((other) => degrees(other.centre, region.centre) < 1.5));
-    if (near) near.push(region);
-    else groups.push([region]);
+  const squares = (region) => region.core.map(([lon, lat]) => `${Math.round(lon)} ${Math.round(lat)}`);
+  const far = new Set(regions.filter((region) => degrees(region.centre, middle) > max(3 * reach, 6)));
+  // Takes from `far` every region that shares a square degree with the group, or with one so taken.
+  function grown(group) {
+    const covered = new Set();
+    for (let taken = [...group]; taken.length; group.push(...taken)) {
+      for (const square of taken.flatMap(squares)) covered.add(square);
+      taken = [...far].filter((region) => squares(region).some((square) => covered.has(square)) && far.delete(region));
+    }
+    return group;
   }
+  grown(regions.filter((region) => !far.has(region)));
+  const groups = [];
+  for (const region of far) if (far.delete(region)) groups.push(grown([region]));
   return groups;
 }
 

@@ -5,7 +5,7 @@ import { query } from "./api.js";
 export function route() {
   const [path, search] = location.hash.replace(/^#\/?/, "").split("?");
   const [view, id] = path.split("/");
-  return { path, view, id, values: Object.fromEntries(new URLSearchParams(search)) };
+  return { path, view, id: id ? encodeURIComponent(id) : undefined, values: Object.fromEntries(new URLSearchParams(search)) };
 }
 
 export const link = (path, values = {}) => `#/${path}${query(values)}`;

@@ -46,7 +46,7 @@ export function signalName(signal) {
 }
 
 export function places(codes) {
-  if (codes.includes("all")) return codes.length > 1 ? `All regions, most of all ${regionName(codes.find((code) => code !== "all"))}` : "All regions";
+  if (codes.includes("all")) return codes.length > 1 ? `${places(codes.filter((code) => code !== "all"))}, and overall` : "All regions";
   const named = codes.slice(0, 2).map(regionName).join(", ");
   return codes.length > 2 ? `${named} and ${codes.length - 2} more` : named;
 }

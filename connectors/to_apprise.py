@@ -1,6 +1,6 @@
 """E-mail and chat, through Apprise."""
 
-from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType
+from apprise import Apprise, AppriseAsset, NotifyFormat, NotifyType, OverflowMode
 
 from socioscope.connectors import wording
 from socioscope.connectors.destination import Destination, Failed, Message
@@ -19,6 +19,8 @@ class AppriseService(Destination):
                 "Apprise cannot use the url. E-mail reads "
                 "mailtos://USER:PASSWORD@HOST:587?from=SENDER&to=READER; see docs/delivery.md for others"
             )
+        if "overflow=" not in url:  # or a chat service would refuse a long digest for ever
+            service.overflow_mode = OverflowMode.SPLIT
         self._apprise = Apprise(asset=asset)
         self._apprise.add(service)
 

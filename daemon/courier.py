@@ -24,7 +24,7 @@ from socioscope.models.regions import Regions
 from socioscope.models.windows import DAY, MINUTE
 
 _SHORTEST_WAIT, _LONGEST_WAIT = 1.0, 10 * MINUTE
-_TRIES_A_TURN = 10  # then other incidents go first, in case the message is what fails
+_TRIES_A_TURN = 8  # then other incidents go first, in case the message is what fails
 _REFUSED_KEPT = 3 * DAY
 _EXAMPLE_CHARACTERS = 300
 log = structlog.get_logger()

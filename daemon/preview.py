@@ -10,6 +10,7 @@ import numpy as np
 
 from socioscope.connectors.archive import find_pieces
 from socioscope.connectors.source import Source
+from socioscope.daemon.feeds import patience
 from socioscope.daemon.settings import Settings
 from socioscope.daemon.sources import open_source
 from socioscope.daemon.store import FOREVER
@@ -22,7 +23,8 @@ from socioscope.models.regions import Regions
 from socioscope.models.schedule import Edition, Schedule
 from socioscope.models.signals import Signal
 from socioscope.models.tally import Tally, merge
-from socioscope.models.windows import DAY, HOUR, format_time
+from socioscope.models.watermark import LaneClocks, Now
+from socioscope.models.windows import HOUR, format_time
 
 RECORDS = 1000
 _DOWN_SECONDS = 4  # room to fail over to another host
@@ -43,10 +45,10 @@ def preview(
         return
     rules = Rules(settings.window or HOUR, settings.count, b"", settings.text_places)
     counter = Counter(rules, regions, Schedule([Edition(-FOREVER, signals, {})]))
-    latest = time.time() + DAY
-    tally = merge(
-        [counter.count(name, it, np.array([post.time for post in it.posts], float), latest) for it in batches]
-    )
+    times = [np.array([post.time for post in batch.posts], float) for batch in batches]
+    clocks, now = LaneClocks(patience(settings, rules.window), False, {}), Now(time.time(), time.monotonic())
+    latest = clocks.latest_plausible("", np.concatenate(times), now)
+    tally = merge([counter.count(name, *part, latest) for part in zip(batches, times, strict=True)])
     outcomes = {
         "usable": sum(tally.records.values()),
         **tally.outcomes,
@@ -62,8 +64,8 @@ def preview(
     posts = [
         post for batch in batches for post in batch.posts if counter.grid.floor(post.time) in tally.records
     ]
-    if times := [*(post.time for post in posts), *(row.time for row in tally.given)]:
-        yield "Times", f"{format_time(min(times))} to {format_time(max(times))}"
+    if seen := [*(post.time for post in posts), *(row.time for row in tally.given)]:
+        yield "Times", f"{format_time(min(seen))} to {format_time(max(seen))}"
     if tally.given:
         yield "Counts", "rows by signal: " + _counted(collections.Counter(row.signal for row in tally.given))
     if posts:

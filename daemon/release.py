@@ -1,5 +1,7 @@
 """Which steps in the outbox are news. That is judged once for all subscribers, whatever state they are in."""
 
+from typing import NamedTuple
+
 from msgspec import Struct
 
 from socioscope.daemon.analysis import EMPTY_WINDOWS, read_cursor
@@ -12,8 +14,15 @@ from socioscope.models.tally import Mark
 from socioscope.models.windows import MINUTE
 
 _KEY = "release"
-# A daemon that never catches up must still speak, and a busy pipe cannot say whether more is waiting.
-_LONGEST_HOLD, _LONGEST_HOLD_OF_A_PIPE = 30 * MINUTE, 10
+_LONGEST_HOLD = 30 * MINUTE  # a daemon that never catches up must still speak
+_TRICKLE = 2_000  # records a second; a backlog is read many times faster
+_PACE_SECONDS = 0.4
+
+
+class _Pace(NamedTuple):
+    made: float
+    records: float
+    slow: bool
 
 
 class Release(Struct, frozen=True):
@@ -34,7 +43,8 @@ class Gate:
         self.release = self._store.get(_KEY, Release) or Release()
         self._seen = self.release.until
         self._held: list[tuple[int, str]] = []  # each step with its incident
-        self._held_since = self._first_stored = 0.0
+        self._held_since = 0.0
+        self._paces: dict[str, _Pace] = {}
 
     def advance(self, steady: float) -> bool:
         """Look at the outbox again, and say whether `release` has moved."""
@@ -45,11 +55,11 @@ class Gate:
         ).fetchall():
             incident, self._seen = unpack(body, Event).incident, seq
             if not self._held:
-                self._held_since, self._first_stored = steady, stored
+                self._held_since, self._paces = steady, {}
             self._held.append((seq, incident.id))
             if stored - incident.updated < patience:
                 in_time.add(seq)
-        if not self._held or not (in_time or self._caught_up(steady)):
+        if not self._held or not (in_time or steady - self._held_since > _LONGEST_HOLD or self._caught_up()):
             return False
         if last_step(self._store) > self._seen and not in_time:
             return False  # the backlog's last steps have only just been committed
@@ -63,26 +73,31 @@ class Gate:
     def save(self) -> None:
         self._store.put(_KEY, self.release)
 
-    def _caught_up(self, steady: float) -> bool:
+    def _caught_up(self) -> bool:
         # The sources are read first: what they had given by then has moved the frontier already.
         sources = read_sources(self._store)
         frontier, cursor = read_frontier(self._store), read_cursor(self._store)
-        longest = _LONGEST_HOLD_OF_A_PIPE if "stdin" in frontier.sources else _LONGEST_HOLD
-        if steady - self._held_since > longest:
-            return True
+        drained = [self._drained(name, sources[name]) for name in frontier.sources]
         only_empty_windows_wait = (
             cursor.analysed - cursor.last_filled > EMPTY_WINDOWS * self._context.grid.seconds
             and not self._store.db.execute(
                 "SELECT 1 FROM sets WHERE window >= ? AND window < ?", (cursor.analysed, frontier.closed)
             ).fetchone()
         )
-        return (cursor.analysed >= frontier.closed or only_empty_windows_wait) and all(
-            self._drained(status, mark)
-            for name, status in sources.items()
-            if name in frontier.sources
-            for mark in status.marks.values() or [Mark()]
-        )
+        return all(drained) and (cursor.analysed >= frontier.closed or only_empty_windows_wait)
 
-    def _drained(self, status: SourceStatus, mark: Mark) -> bool:
-        """A mark made since the last record came from a read that found nothing."""
-        return mark.state != "reading" or (mark.made > status.heard and not status.down)
+    def _drained(self, name: str, status: SourceStatus) -> bool:
+        """Whether the reader waits for the source: its last read found nothing, or only a trickle."""
+        marks = list(status.marks.values()) or [Mark()]
+        if all(mark.state != "reading" for mark in marks):
+            return True
+        if status.down or not (made := min(mark.made for mark in marks if mark.state == "reading")):
+            return False
+        (records,) = self._store.db.execute(
+            "SELECT total(records) FROM ledger WHERE source = ?", (name,)
+        ).fetchone()
+        before = self._paces.setdefault(name, _Pace(made, records, False))
+        if made - before.made >= _PACE_SECONDS:
+            slow = records - before.records < _TRICKLE * (made - before.made)
+            self._paces[name] = _Pace(made, records, slow)
+        return made > status.heard or self._paces[name].slow

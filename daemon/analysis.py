@@ -12,6 +12,7 @@ from socioscope.daemon.mapping import Mapper
 from socioscope.daemon.mixes import MixStage
 from socioscope.daemon.outages import OutageStage
 from socioscope.daemon.results import Result
+from socioscope.daemon.samples import trim_samples
 from socioscope.daemon.sealing import Sealer
 from socioscope.daemon.sets import WindowSets
 from socioscope.daemon.stage import Context, Stage
@@ -73,6 +74,8 @@ class Analysis:
         self._store.db.execute("DELETE FROM sets WHERE window < ?", (min(frontier.settled, analysed),))
 
     def _read(self, start: int) -> WindowSets:
+        # Before any stage reads them, or what it sees would depend on where the commits fall.
+        trim_samples(self._store, start)
         return WindowSets(self._store, start, self._context.regions.bins.size)
 
     def _next(self, frontier: Frontier) -> int | None:

@@ -26,13 +26,13 @@ def command(configuration: Configuration, authors: tuple[str, ...], posts: tuple
         with store.transaction():
             erased = erase_authors(store, hash_names(read_identity(store).hash_key, spellings).tolist())
             erased += erase_posts(store, hash_names(b"", posts).tolist(), FOREVER)
-        busy, *_ = store.db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+        cleared = store.clear_log(attempts=60)
     click.echo(
         f"Erased {erased:,} stored text{'s' * (erased != 1)}. None of theirs will be stored from now on."
     )
     if authors and not erased:
         click.echo("Where the source has both, an author goes by their id and not their handle.")
-    if busy:
+    if not cleared:
         raise click.ClickException(
             "a long reader keeps old pages in the store's log: run this again to clear it"
         )

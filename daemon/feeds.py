@@ -59,4 +59,4 @@ class SourceFeed:
             acknowledge(positions[self.name])
 
     def adopt(self, schedule: Schedule) -> None:
-        self._reader.counter.schedule = schedule
+        self._reader.adopt(schedule)

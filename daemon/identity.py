@@ -52,6 +52,7 @@ def create_context(
     """Open the store for writing, making it if need be. Settings that contradict it are refused."""
     regions = load_regions(settings.regions)
     store = Store(settings.state, create=True)
+    store.check()
     identity = store.get(KEY, Identity)
     if identity is None:
         identity = Identity(

@@ -13,7 +13,7 @@ from socioscope.daemon.stage import Context
 from socioscope.daemon.store import FOREVER, Store
 from socioscope.models.codec import pack
 from socioscope.models.tally import REJECTS_KEPT, Mark, Tally, add_up
-from socioscope.models.watermark import oldest_awaited, watermark
+from socioscope.models.watermark import Proposal, oldest_awaited, watermark
 
 _TRIM_EVERY = 50_000  # samples added to one window
 _LANGUAGES, _FORMATS = 30, 12
@@ -27,6 +27,7 @@ class Frontier(Struct):
     ended: int = -FOREVER  # where an input last ran out
     watermark: float | None = None
     sources: list[str] = []  # those now in use
+    proposal: Proposal | None = None
 
 
 class SourceStatus(Struct):
@@ -66,7 +67,7 @@ class Intake:
         """Name the sources now in use. Each holds the open window until it has spoken."""
         with self._store.transaction():
             frontier, sources = read_frontier(self._store), read_sources(self._store)
-            frontier.sources = list(names)
+            frontier.sources, frontier.proposal = list(names), None
             for name in names:
                 status = sources.setdefault(name, SourceStatus())
                 status.marks = {lane: Mark(m.time, current=m.current) for lane, m in status.marks.items()}
@@ -100,7 +101,8 @@ class Intake:
 
     def _follow(self, frontier: Frontier, marks: list[Mark]) -> None:
         settings, grid = self._context.settings, self._context.grid
-        if (reached := watermark(marks)) is None:
+        reached, frontier.proposal = watermark(marks, frontier.proposal)
+        if reached is None:
             return
         frontier.watermark = reached = max(reached, frontier.watermark or reached)
         frontier.closed = max(frontier.closed, grid.floor(reached - settings.lateness))

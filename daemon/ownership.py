@@ -7,8 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from socioscope.daemon.store import FILE_NAME, damaged
-from socioscope.daemon.supervisor import is_disk_full
+from socioscope.daemon.store import FILE_NAME, damaged, is_disk_full, no_room
 from socioscope.models.errors import UserError
 
 
@@ -28,9 +27,7 @@ def owning(folder: Path) -> Iterator[None]:
         yield
     except sqlite3.DatabaseError as error:
         if is_disk_full(error):
-            raise UserError(
-                f"there is no room in {folder}. Nothing was lost: make room and start again"
-            ) from None
+            raise no_room(folder) from None
         if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT:
             raise damaged(folder / FILE_NAME, str(error)) from None
         raise

@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 
 from socioscope.connectors.source import Source
+from socioscope.models import sketch
 from socioscope.models.counter import Counter
 from socioscope.models.records import Batch
+from socioscope.models.schedule import Schedule
 from socioscope.models.schema_guard import SchemaGuard
-from socioscope.models.tally import Mark, Tally, merge
+from socioscope.models.tally import EVERYONE, Mark, Tally, edition_layer, merge
 from socioscope.models.watermark import LaneClocks, Now, Patience
 
 _SECONDS_A_TALLY, _POSTS_A_TALLY = 0.5, 50_000
@@ -23,9 +25,15 @@ class Reader:
         self, source: Source, counter: Counter, patience: Patience, marks: dict[str, Mark], name: str = ""
     ) -> None:
         """The tallies go by `name` where several sources, such as an archive's files, count as one."""
-        self.source, self.counter, self.name = source, counter, name or source.name
+        self.source, self._counter, self.name = source, counter, name or source.name
+        self.adopt(counter.schedule)
         self._clocks = LaneClocks(patience, source.can_wait, marks)
         self._reached: dict[str, float] = {}
+
+    def adopt(self, schedule: Schedule) -> None:
+        """Count by this schedule from the next batch on. Any thread may call it."""
+        versions = ({signal.name: signal.version for signal in it.signals} for it in schedule.editions)
+        self._adopted = schedule, list(map(edition_layer, versions))
 
     def tallies(self, position: Any, stop: Event, *, guarded: bool = False) -> Iterator[Tally]:
         """A guarded source that can wait makes no progress while its records have stopped making sense."""
@@ -55,7 +63,12 @@ class Reader:
         now, progress = Now(time.time(), time.monotonic()), batch.progress
         times = np.array([post.time for post in batch.posts], float)
         latest = self._clocks.latest_plausible(progress.lane, times, now)
-        tally = self.counter.count(self.name, batch, times, latest)
+        self._counter.schedule, editions = self._adopted
+        tally = self._counter.count(self.name, batch, times, latest)
+        # A new edition reaches the readers after the store has it, so each window says what counted it.
+        for window, layers in tally.sets.items():
+            if EVERYONE in layers:
+                layers[editions[self._counter.schedule.index(window)]] = sketch.EMPTY
         if batch.counts:
             times = np.concatenate((times, [row.time for row in batch.counts]))
         tally.marks = self._clocks.observe(progress, times, now)
@@ -66,7 +79,7 @@ class Reader:
         for lane, mark in tally.marks.items():
             if mark.time is not None:
                 if progress.down and mark.state == "idle":
-                    self.counter.mark_lost(tally, self._reached.get(lane, mark.time), mark.time)
+                    self._counter.mark_lost(tally, self._reached.get(lane, mark.time), mark.time)
                 self._reached[lane] = mark.time
         return tally
 

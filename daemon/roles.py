@@ -54,8 +54,7 @@ def run_role(configuration: Configuration, settings: Settings, sources: Sequence
 
 
 def _tally_feed(posts: Topic, topic: TallyTopic, context: Context, _: Schedule) -> list[Feed]:
-    published = topic.join(Event())
-    if published and not read_frontier(context.store).sources:
+    if not read_frontier(context.store).sources and (published := topic.join(Event())):
         # A store that is being rebuilt takes up what the workers counted with, labels' lessons included.
         for edition in published.editions:
             edition.labels = 0
@@ -69,6 +68,9 @@ def _count(settings: Settings, posts: Topic, topic: TallyTopic, rules: Rules) ->
     supervisor.stop_on_signals()
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # its signals come from the analyser
     with listen(settings.listen) as listener:
+        workers: list[Worker] = []
+        app = operations_app(supervisor, registry(lambda: [row for it in workers for row in it.readings()]))
+        supervisor.start("web", partial(serve, app, listener, supervisor))  # alive while it waits for brokers
         schedule = topic.join(supervisor.stop)
         if supervisor.stop.is_set():
             return
@@ -80,9 +82,8 @@ def _count(settings: Settings, posts: Topic, topic: TallyTopic, rules: Rules) ->
         source = KafkaSource(posts, settings.kafka, settings.read_options, shared=True)
         counter = Counter(rules, load_regions(settings.regions), schedule)
         worker = Worker(source, topic, counter, patience(settings, rules.window), supervisor)
-        app = operations_app(supervisor, registry(worker.readings))
+        workers.append(worker)
         structlog.get_logger().info("started", role="count", source=posts.url, tallies=topic.topic.url)
         supervisor.start("count", worker.count)
         supervisor.start("signals", worker.follow_signals)
-        supervisor.start("web", partial(serve, app, listener, supervisor))
         supervisor.wait()

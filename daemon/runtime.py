@@ -11,15 +11,15 @@ from functools import partial
 
 import structlog
 
-from socioscope.daemon.analysis import Analysis, read_cursor
+from socioscope.daemon.analysis import Analysis
 from socioscope.daemon.configuration import Configuration
 from socioscope.daemon.editions import configure_signals, learn_labels
 from socioscope.daemon.feeds import Feed
-from socioscope.daemon.intake import Intake, read_frontier
+from socioscope.daemon.intake import Intake, read_sources
 from socioscope.daemon.mapping import FitStats
 from socioscope.daemon.metrics import Readings, stored_readings
 from socioscope.daemon.outages import ReportedOutages
-from socioscope.daemon.retention import expire_results, expire_texts
+from socioscope.daemon.retention import expire
 from socioscope.daemon.signals import define_signals
 from socioscope.daemon.stage import Context
 from socioscope.daemon.store import Store
@@ -85,7 +85,10 @@ class Daemon:
         except UserError as error:
             log.error("source stopped", source=feed.name, cause=str(error))
             self._refusals.append(error)
-            farewell.down = str(error)
+            # Its lanes keep their times, so that its posts are not late once it has been mended.
+            with self.own_context() as context:
+                lanes = read_sources(context.store)[feed.name].marks or [""]
+            farewell = Tally(feed.name, marks={lane: Mark(state="away") for lane in lanes}, down=str(error))
         if self.supervisor.beat():
             self._hand_over(farewell)
 
@@ -172,7 +175,7 @@ class Daemon:
                         self._adopt(schedule, "labels learned")
                 if time.monotonic() >= expire_at:
                     expire_at = time.monotonic() + min(_EXPIRE_EVERY, self.settings.keep_texts / 10)
-                    supervisor.until_stored(partial(self._expire, context.store))
+                    supervisor.until_stored(partial(expire, context.store, self.settings))
 
     def _reload_settings(self, context: Context) -> None:
         try:
@@ -191,8 +194,3 @@ class Daemon:
         edition = schedule.editions[-1]
         start = format_time(edition.start) if edition.start > 0 else "the first window"
         log.info(why, signals=[signal.name for signal in edition.signals], effective=start)
-
-    def _expire(self, store: Store) -> None:
-        analysed = read_cursor(store).analysed
-        expire_texts(store, self.settings, time.time(), analysed)
-        expire_results(store, self.settings, min(analysed, read_frontier(store).settled))

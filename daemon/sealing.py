@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec import Struct
 
-from socioscope.daemon.editions import read_schedule, versions
+from socioscope.daemon.editions import read_schedule
 from socioscope.daemon.given import given_counts
 from socioscope.daemon.intake import SourceStatus, read_frontier, read_sources
 from socioscope.daemon.results import Counts, Coverage, Exposure, Result
@@ -46,7 +46,6 @@ class Sealer:
     def refresh(self) -> None:
         """Catch up with what counting has stored."""
         self._schedule = read_schedule(self._store)
-        self._versions = [versions(edition.signals) for edition in self._schedule.editions]
         self._sources = read_sources(self._store)
         self._in_use = read_frontier(self._store).sources
 
@@ -60,7 +59,7 @@ class Sealer:
         fraction = max((part.fraction for part in seen.values()), default=0.0)
         if fraction:
             samples = window_samples(self._store, start)
-            for signal in self._schedule.at(start):
+            for signal in self._counted(sets):
                 window.signals[signal.name] = self._signal(signal, sets, seen, samples.get(signal.name, []))
         for name, counts in given_counts(self._context, start).items():
             redefined = self._redefined(name, start, "", counts.exposure)
@@ -76,7 +75,7 @@ class Sealer:
         """The counts of a window that is still open, or that late posts have amended."""
         start, found = sets.start, {}
         if sets.sizes(tally.EVERYONE).any():
-            for signal in self._schedule.at(start):
+            for signal in self._counted(sets):
                 counts = self._counts(signal, sets, self._state.exposures.get(signal.name, "authors"))
                 for _, before in self._store.results(Counts, signal.name, start, start + 1):
                     counts.exposure, counts.scale = before.exposure, _amended_scale(before, counts)
@@ -86,6 +85,9 @@ class Sealer:
         if closed and found and not list(self._store.results(Coverage, "", start, start + 1)):
             results.append(("", start, Coverage(1.0, _pairs(sets.layer(tally.PAIRS)))))
         return results
+
+    def _counted(self, sets: WindowSets) -> list[Signal]:
+        return [signal for signal in self._schedule.at(sets.start) if sets.version(signal.name) is not None]
 
     def _observe_sources(self, window: ClosedWindow, sets: WindowSets) -> dict[str, Seen]:
         names = sorted({*self._in_use, *sets.sources})
@@ -114,7 +116,7 @@ class Sealer:
             exposure = "population" if denominator.by_keyword else "authors"
         counts = self._counts(signal, sets, exposure)
         counts.scale = denominator.scale(given, exposure == "population")
-        version = self._versions[self._schedule.index(sets.start)][signal.name]
+        version = sets.version(signal.name) or self._state.versions.get(signal.name) or signal.version
         redefined = self._redefined(signal.name, sets.start, version, exposure, sources_changed)
         voices, distinct = _without_copies(sets.sizes(tally.matched_layer(signal.name)), samples)
         return SignalWindow(counts, voices, distinct, redefined)

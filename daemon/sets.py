@@ -1,11 +1,10 @@
 """One window's stored sets of authors: reading their union, and writing it back as one row a source."""
 
-from socioscope.daemon.samples import trim_samples
 from socioscope.daemon.store import Store
 from socioscope.models import sketch
 from socioscope.models.arrays import Floats, Ints
-from socioscope.models.codec import pack, unpack
-from socioscope.models.tally import Layers, union_layers
+from socioscope.models.codec import pack
+from socioscope.models.tally import Layers, editions_in, union_layers
 
 _UNITED_AT_ONCE = 32  # rows, which bounds the memory that a long backlog takes
 
@@ -18,11 +17,12 @@ class WindowSets:
         rows = store.db.execute("SELECT rowid, source, layers FROM sets WHERE window = ?", (start,))
         for row, source, layers in rows:
             self._rows.append(row)
-            parts.setdefault(source, []).append(unpack(layers, Layers))
+            parts.setdefault(source, []).append(store.decode(layers, Layers))
             if len(parts[source]) == _UNITED_AT_ONCE:
                 parts[source] = [union_layers(parts[source])]
         self.sources = {source: union_layers(layers) for source, layers in parts.items()}
         self._everything = union_layers(list(self.sources.values()))
+        self._editions = editions_in(self._everything)
         self._sizes: dict[tuple[int, str], Floats] = {}
 
     def _layers(self, source: str | None) -> Layers:
@@ -38,6 +38,11 @@ class WindowSets:
             self._sizes[key] = sketch.sizes(self.layer(name, source), self._bins)
         return self._sizes[key]
 
+    def version(self, signal: str) -> str | None:
+        """What a signal was counted by, or None where some of the posts were counted without it."""
+        versions = {edition.get(signal, "") for edition in self._editions}
+        return None if "" in versions else "+".join(sorted(versions))
+
     @property
     def bytes(self) -> int:
         return sum(keys.nbytes for keys in self._everything.values())
@@ -49,7 +54,6 @@ class WindowSets:
         if not settled:
             rows = [(self.start, source, pack(layers)) for source, layers in self.sources.items()]
             db.executemany("INSERT INTO sets VALUES (?, ?, 0, ?)", rows)
-        trim_samples(self._store, self.start)
 
 
 _NOTHING: Layers = {}

@@ -10,9 +10,12 @@ from typing import TypeVar
 
 import structlog
 
+from socioscope.daemon.store import is_disk_full
+
 T = TypeVar("T")
 STUCK_AFTER = 600.0  # seconds without a beat
-_RETRY_EVERY, _STOP_WITHIN = 2.0, 20.0
+_RETRY_EVERY, _STOP_WITHIN, _EXIT_WITHIN = 2.0, 20.0, 5.0
+_STANDARD_ERROR = 2
 log = structlog.get_logger()
 
 
@@ -51,13 +54,14 @@ class Supervisor:
 
     def beat(self) -> bool:
         """Say that this thread is alive, and learn whether to go on."""
-        self._beats[threading.current_thread().name] = time.monotonic()
+        if (name := threading.current_thread().name) in self._beats:
+            self._beats[name] = time.monotonic()
         return not self.stop.is_set()
 
     def fail(self, name: str, error: BaseException) -> None:
-        log.error("stage failed", stage=name, error=type(error).__name__)
         self.failure = self.failure or error
         self.stop.set()
+        log.error("stage failed", stage=name, error=type(error).__name__)
 
     def stuck(self) -> list[str]:
         now = time.monotonic()
@@ -71,15 +75,19 @@ class Supervisor:
         """Watch the threads until told to stop, let them finish, and raise the first failure."""
         suspects: set[str] = set()
         while not self.stop.wait(1):
+            _exit_unless_heard_from(2 * STUCK_AFTER)  # for a stage that sticks with the interpreter's lock
             # Twice in a row, since every thread looks stuck just after the machine was suspended.
             if stuck := suspects.intersection(now := self.stuck()):
-                faulthandler.dump_traceback()
+                faulthandler.dump_traceback(_STANDARD_ERROR)
                 self.fail(min(stuck), StuckError(f"{min(stuck)} made no progress for {STUCK_AFTER:.0f} s"))
             suspects = set(now)
         self.ready = False
+        faulthandler.cancel_dump_traceback_later()
         deadline = time.monotonic() + _STOP_WITHIN
         for thread in self._threads:
             thread.join(max(deadline - time.monotonic(), 0))
+        if self._beats:
+            _exit_unless_heard_from(_EXIT_WITHIN)  # Python would wait for a stuck stage's thread pool
         if self.failure:
             raise self.failure
 
@@ -101,7 +109,5 @@ class Supervisor:
             self.disk_full.discard(name)
 
 
-def is_disk_full(error: sqlite3.Error) -> bool:
-    """A quota or a file-size limit shows as a failed write."""
-    full = sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, sqlite3.SQLITE_IOERR_SHMSIZE
-    return getattr(error, "sqlite_errorcode", None) in full
+def _exit_unless_heard_from(seconds: float) -> None:
+    faulthandler.dump_traceback_later(seconds, exit=True, file=_STANDARD_ERROR)

@@ -13,6 +13,7 @@ from socioscope.models.schedule import Schedule
 from socioscope.models.tally import Tally, merge
 
 _UNATTENDED_AFTER = 60.0  # longer than a group takes to notice a dead worker
+_LONGEST_TICK = 1.0  # seconds between a worker's tallies
 
 
 class TallyFeed:
@@ -23,12 +24,15 @@ class TallyFeed:
         self._unpublished: list[Schedule] = [schedule]
         self._attended = {"": time.monotonic()}
         self._cause = ""
+        self._clock = 0.0
+        self._heard: dict[str, tuple[float, float]] = {}  # a lane's last mark, by our clock and its worker's
 
     def tallies(self, stop: Event) -> Iterator[Tally]:
         for delivery in self._reader.deliveries(self._position, stop):
             if len(self._reader.partitions) > 1:
                 raise UserError(f"{self._topic.topic.url} must have one partition, to keep tallies in order")
             while self._unpublished and not delivery.progress.down:
+                self._topic.join(stop)  # refuses the topic of another deployment
                 self._topic.publish(self._unpublished.pop(0), stop)
             parts = [self._topic.decode(message) for message in delivery.messages]
             tally = merge([self._note(part) for part in parts if part] or [Tally(self.name)])
@@ -44,7 +48,20 @@ class TallyFeed:
     def adopt(self, schedule: Schedule) -> None:
         self._unpublished.append(schedule)
 
+    def _restamp(self, tally: Tally) -> None:
+        """Put the marks on one clock, which ticks as the workers' do, however far apart theirs are set.
+
+        A tally may wait long for the brokers. All that is sure is that it was made after the one before.
+        """
+        for lane, mark in tally.marks.items():
+            arrived, made = self._heard.get(lane, (self._clock, mark.made))
+            self._clock = max(self._clock, arrived + min(mark.made - made, _LONGEST_TICK))
+            self._heard[lane], mark.made = (self._clock, mark.made), arrived
+            if mark.state == "away":  # its posts wait in the topic, so the other lanes must too
+                mark.state = "reading"
+
     def _note(self, tally: Tally) -> Tally:
+        self._restamp(tally)
         now = time.monotonic()
         if tally.lanes:
             self._attended = {lane: self._attended.get(lane, now) for lane in tally.lanes}

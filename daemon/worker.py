@@ -49,7 +49,7 @@ class Worker:
         for schedule in self._topic.schedules(self._supervisor.stop):
             self._supervisor.beat()
             if schedule:
-                self._reader.counter.schedule = schedule
+                self._reader.adopt(schedule)
 
     def readings(self) -> Readings:
         yield from (("worker_records_total", (outcome,), n) for outcome, n in list(self._records.items()))

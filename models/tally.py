@@ -18,11 +18,12 @@ OUTCOMES = ("counted", "repost", "notice", "filtered", "late", "rejected")
 REJECTS_KEPT = 20
 WHOLE_AREA = -1  # the bin of a ready-made count that includes its regions' counts
 
-# A window's sets, by layer. Two more kinds are named by the functions below.
+# A window's sets, by layer. Three more kinds are named by the functions below.
 EVERYONE = "authors"
 PAIRS = "pairs"  # binned by position, with the profile's place in the low 16 bits
 ACTIVE = "active"  # the slices of time that had a post
 LOST = "lost"  # the slices that the source is known to have missed
+_EDITION = "edition:"
 
 
 def readers_layer(languages: Iterable[str]) -> str:
@@ -32,6 +33,16 @@ def readers_layer(languages: Iterable[str]) -> str:
 
 def matched_layer(signal: str) -> str:
     return f"matched:{signal}"
+
+
+def edition_layer(versions: dict[str, str]) -> str:
+    """An empty layer, whose name says which signals the window's posts were matched against."""
+    return _EDITION + " ".join(f"{name}={version}" for name, version in versions.items())
+
+
+def editions_in(layers: Layers) -> list[dict[str, str]]:
+    lists = (name.removeprefix(_EDITION).split() for name in layers if name.startswith(_EDITION))
+    return [dict(pair.split("=") for pair in pairs) for pairs in lists]
 
 
 def slice_seconds(window: int) -> int:
@@ -70,7 +81,7 @@ class Mark(Struct):
     # An idle lane has nothing more for now; one that is away has been down too long to wait for.
     state: Literal["reading", "idle", "away", "ended"] = "reading"
     current: bool = False  # its posts were new when they were read
-    made: float = 0.0  # by the reader's wall clock
+    made: float = 0.0  # by a steady clock that all the lanes share
 
 
 class Tally(Struct):
@@ -138,7 +149,7 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         bytes_read=sum(tally.bytes_read for tally in tallies),
         positions={name: position for tally in tallies for name, position in tally.positions.items()},
         marks={lane: mark for tally in tallies for lane, mark in tally.marks.items()},
-        lanes=last.lanes,
+        lanes=next((tally.lanes for tally in reversed(tallies) if tally.lanes), ()),
         down=last.down,
         keyword_filtered=last.keyword_filtered,
     )

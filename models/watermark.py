@@ -4,6 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 import numpy as np
+from msgspec import Struct
 
 from socioscope.models.arrays import Floats
 from socioscope.models.records import Progress
@@ -11,7 +12,7 @@ from socioscope.models.tally import Mark
 from socioscope.models.windows import DAY, MINUTE, WEEK, Grid
 
 IDLE_AFTER = 5.0  # seconds without a post, while reporting nothing more
-IDLE_BELIEVED_FOR = 10.0  # after that, the worker that said so may be dead
+CONFIRMED_AFTER = 4.0  # seconds: longer than a source may go on old news of where a lane ends
 CURRENT_WITHIN = 15 * MINUTE
 _RECENT, _AGREEING = 64, 8
 
@@ -36,6 +37,14 @@ class _Lane:
     time: float | None = None
     current: bool = False
     recent: Floats = field(default_factory=lambda: np.empty(0))
+    doubted: float | None = None  # since when all its posts have been from the future
+
+
+class Proposal(Struct):
+    """A time that some lane has reached, for the idle lanes to confirm."""
+
+    time: float
+    made: float
 
 
 class LaneClocks:
@@ -75,6 +84,8 @@ class LaneClocks:
         return self._lanes[name]
 
     def _advance(self, lane: _Lane, times: Floats, caught_up: bool, now: Now) -> None:
+        if not len(times := _believable(lane, times, now)):
+            return
         lane.recent = np.concatenate((lane.recent, times[-_RECENT:]))[-_RECENT:]
         ordered = np.sort(lane.recent).tolist()
         agreed = [] if lane.time is None else [lane.time]
@@ -97,25 +108,50 @@ class LaneClocks:
         away = self._down_since is not None and now.steady - self._down_since >= self._patience.down_after
         quiet = now.steady - lane.heard
         if away and self._can_wait:
-            return Mark(lane.time, "away", lane.current, now.wall)
+            return Mark(lane.time, "away", lane.current, now.steady)
         if not away and (not caught_up or quiet < IDLE_AFTER):
-            return Mark(lane.time, "reading", lane.current, now.wall)
+            return Mark(lane.time, "reading", lane.current, now.steady)
         time = None if lane.time is None else lane.time + quiet
         if lane.time is not None and not lane.current:
             # Old posts may come in batches, so waiting closes only the window that they reached.
             time = min(lane.time + quiet, self._grid.end(lane.time) + self._lateness)
-        return Mark(time, "idle", lane.current, now.wall)
+        return Mark(time, "idle", lane.current, now.steady)
 
 
-def watermark(marks: Iterable[Mark]) -> float | None:
-    """The time that every lane worth waiting for has passed, or None while one has not spoken."""
+def _believable(lane: _Lane, times: Floats, now: Now) -> Floats:
+    """A lane may drift past the clock but not leap past it, or one burst could make all else late."""
+    if lane.time is not None and lane.time <= now.wall + CURRENT_WITHIN and times.max() > now.wall:
+        ahead = np.concatenate(([now.wall], np.sort(times[times > now.wall])))
+        if len(leaps := np.flatnonzero(np.diff(ahead) > CURRENT_WITHIN)):
+            if len(near := times[times <= ahead[leaps[0]]]):
+                lane.doubted = None
+                return near
+            lane.doubted = now.steady if lane.doubted is None else lane.doubted
+            # Where nothing else comes for long, it is the clock that is wrong.
+            return times if now.steady - lane.doubted > CURRENT_WITHIN else near
+    lane.doubted = None
+    return times
+
+
+def watermark(marks: Iterable[Mark], proposal: Proposal | None) -> tuple[float | None, Proposal | None]:
+    """The time that every lane worth waiting for has passed, if any, and the proposal now outstanding.
+
+    An idle lane may have had posts since it last looked, or its worker may be dead. So it passes a time
+    that another lane has reached only by being idle still, a while after that.
+    """
     present = [mark for mark in marks if mark.state in ("reading", "idle")]
-    newest = max((mark.made for mark in present), default=0.0)
-    holding = [m.time for m in present if m.state == "reading" or newest - m.made > IDLE_BELIEVED_FOR]
-    if holding:
-        known = [time for time in holding if time is not None]
-        return min(known) if len(known) == len(holding) else None
-    return max((mark.time for mark in present if mark.time is not None), default=None)
+    own = [-np.inf if mark.time is None else mark.time for mark in present]
+    passed, waiting = list(own), False
+    for number, mark in enumerate(present):
+        if proposal and mark.state == "idle":
+            if mark.made >= proposal.made + CONFIRMED_AFTER:
+                passed[number] = max(own[number], proposal.time)
+            else:
+                waiting = True
+    if not waiting and (furthest := max(own, default=-np.inf)) > -np.inf:
+        proposal = Proposal(furthest, max(mark.made for mark in present))
+    reached = min(passed, default=-np.inf)
+    return (reached if reached > -np.inf else None), proposal
 
 
 def oldest_awaited(marks: Iterable[Mark], reached: float) -> float:

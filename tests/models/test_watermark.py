@@ -68,9 +68,36 @@ def test_silence_holds_until_the_source_is_declared_down():
         assert after(clock, progress=down, seconds=HOUR + 61).state == state
 
 
+def test_a_burst_from_the_future_does_not_move_a_lane_unless_nothing_else_comes():
+    for start in (WALL - 100, LONG_AGO):
+        clock = clocks()
+        after(clock, start + np.arange(64))
+        for leap in (8 * HOUR, 20_000 * DAY):
+            assert after(clock, np.full(500, WALL + leap)).time == start + 63
+        assert after(clock, [start + 64]).time == start + 64
+    assert after(clock, np.full(64, WALL + 8 * HOUR)).time == start + 64
+    assert after(clock, np.full(64, WALL + 8 * HOUR), seconds=HOUR).time == WALL + 8 * HOUR
+
+
+def test_a_lane_may_drift_ahead_of_the_clock():
+    clock = clocks()
+    after(clock, [WALL])
+    assert after(clock, WALL + 10 * np.arange(1000)).time > WALL + 9000
+
+
 def test_the_slowest_lane_that_is_still_reading_sets_the_watermark():
-    assert watermark([Mark(50), Mark(90), Mark(10, "idle"), Mark(5, "away")]) == 50
-    assert watermark([Mark(50), Mark()]) is None
-    assert watermark([Mark(10, "idle"), Mark(20, "idle"), Mark(None, "idle")]) == 20
-    assert watermark([Mark(10, "idle", made=0), Mark(90, made=60)]) == 10
+    assert watermark([Mark(50), Mark(90), Mark(5, "away")], None)[0] == 50
+    assert watermark([Mark(50), Mark()], None)[0] is None
     assert oldest_awaited([Mark(50), Mark(5, "away")], 50) == 5
+
+
+def test_an_idle_lane_lets_the_others_pass_only_by_being_idle_after_they_were_read():
+    reached, proposal = watermark([Mark(50, made=100), Mark(10, "idle", made=100)], None)
+    assert reached == 10
+    # Its worker has died, or has not looked again.
+    assert watermark([Mark(90, made=900), Mark(10, "idle", made=101)], proposal) == (10, proposal)
+    # It had posts after all.
+    assert watermark([Mark(90, made=105), Mark(20, made=105)], proposal)[0] == 20
+    reached, proposal = watermark([Mark(90, made=105), Mark(None, "idle", made=105)], proposal)
+    assert reached == 50
+    assert watermark([Mark(90, "idle", made=110), Mark(None, "idle", made=110)], proposal)[0] == 90

@@ -120,6 +120,8 @@ def read_map(
         table[:3] = fitted.estimate, fitted.low, fitted.high
     for _, counts in along(store, Counts, signal, starts):
         table[3:], exposure = _counted(counts, bins), counts.exposure
+        if np.isnan(table[3, : bins.regions]).all():  # counts of the whole area say nothing of any region
+            table[:3, : bins.regions] = np.nan
     thin = (table[2] - table[1] > table[0]) | (~(table[4] >= _FEW_SEEN) & (exposure == "authors"))
     codes = context.regions.area_codes
     return Map(window=written(start), exposure=exposure, regions=codes, thin=thin.tolist(), **_figures(table))

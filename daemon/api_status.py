@@ -53,7 +53,7 @@ class Status(BaseModel):
     live: bool = Field(description="False under `socioscope serve`.")
     access: Standing = Field(description="Whether this caller may read posts and write.")
     regions: str
-    unit: str
+    unit: str = Field(description="`authors`, `posts`, or `counts` if all came ready-made.")
     window_seconds: int
     mix_window_seconds: int
     first_window: Time | None
@@ -97,9 +97,10 @@ def read_status(site: ThisSite, context: Opened, access: Caller) -> Status:
     store = context.store
     identity, cursor, span = read_identity(store), read_cursor(store), extent(store)
     ready, redefinitions, sources = alerting_from(store), read_redefinitions(store), read_sources(store)
-    signals = []
+    signals, ready_made = [], []
     for name in sorted(store.signals(Counts), key=lambda name: ":" in name):
         latest, mapped = store.latest(Counts, name), extent(store, Intensity, name)
+        ready_made.append(latest is not None and not latest[1].complete)
         signals.append(
             SignalStatus(
                 name=name,
@@ -116,7 +117,7 @@ def read_status(site: ThisSite, context: Opened, access: Caller) -> Status:
         live=site.live,
         access=access,
         regions="custom" if identity.geojson else context.regions.spec,
-        unit=identity.unit,
+        unit="counts" if signals and all(ready_made) else identity.unit,
         window_seconds=identity.window,
         mix_window_seconds=identity.mix_window,
         first_window=written(span and span[0]),
@@ -166,7 +167,7 @@ def list_sources(context: Opened, access: Caller) -> Sources:
 @router.get("/tables/{name}", response_class=StreamingResponse)
 def download_table(
     context: Opened,
-    # Rejects hold pieces of posts, and /sources has them.
+    # Rejects describe posts, so only /sources has them, for trusted callers.
     name: Annotated[str, Path(pattern=f"^({'|'.join(name for name in TABLES if name != 'rejects')})$")],
     format: Format = "csv",
     signal: Annotated[tuple[str, ...], Query()] = (),

@@ -137,11 +137,17 @@ export function incidentView(id, back, refresh) {
     });
     const evidence = card(ofPosts ? "Observed against expected" : "Volume", about, figure);
     evidence.firstChild.append(downloadButton("CSV", rows, around));
-    where = ofPosts ? whereCard(alert) : null;
-    fill(element, toInbox(), head, evidence, ofPosts ? [
+    fill(element, toInbox(), head, evidence, rest(alert));
+  }
+
+  function rest(alert) {
+    if (alert.kind === "outage") return h("p", null, h("a", { href: link("sources") }, "See how the sources are doing"));
+    if (site.status.unit === "counts") return alert.regions.some((code) => code !== "all") && (where = whereCard(alert)).element;
+    where = whereCard(alert);
+    return [
       h("div.columns", null, where.element, card("What people say", null, words, h("h3", null, "Themes"), themeList(id))),
       card("Example posts", "Your answers train the classifier.", postList(`alerts/${id}/posts`)),
-    ] : h("p", null, h("a", { href: link("sources") }, "See how the sources are doing")));
+    ];
   }
 
   async function update() {

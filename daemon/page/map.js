@@ -68,7 +68,7 @@ export function mapView({ values }) {
     fill(ranking, highest.length || figures.at(-1) != null ? table(["Region", `#${name}`], [data.regions.length - 1, ...highest].map(row)) : note(missing));
     fill(legend, limits && mapLegend(name, limits, write, hatched));
     fill(stamp, windowName(data.window));
-    fill(about, regions.length || figures.at(-1) != null ? ABOUT[mode] : missing);
+    fill(about, regions.length ? ABOUT[mode] : figures.at(-1) == null ? missing : "Nothing in this window has a region.");
     fill(switcher, choice("mode", "Colour by", modes, mode, (value) => { remember({ mode: (mode = value) }); draw(); }));
   }
 

@@ -79,7 +79,7 @@ export function postList(path, values = {}) {
     const unseen = posts.filter((post) => !document.getElementById(`label-${post.id}-yes`));
     list.append(...unseen.map((post) => postItem(post, signal)));
     more.hidden = offset + posts.length >= total;
-    if (!total) fill(element, note("No texts are stored for this. They are erased after a while, and ready-made counts have none."));
+    if (!total) fill(element, note("No texts are stored for this. Either there were none, or they are past their retention."));
   }
   if (locked()) return locked();
   load().catch((error) => fill(element, note(`The posts could not be read: ${error.message}`)));

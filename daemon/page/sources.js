@@ -39,7 +39,7 @@ function sourceCard(source) {
 function signalRow({ name, exposure, warming_until: ready, redefined }) {
   return [
     h("a", { id: `to-${name}`, href: link("trends", { signal: name }) }, signalName(name)),
-    exposure === "population" ? "Population" : `All ${site.status.unit}`,
+    exposure === "population" ? "Population" : site.status.unit === "counts" ? "The total" : `All ${site.status.unit}`,
     ready ? `Warming up until ${when(ready)}` : "Ready",
     redefined.length ? when(redefined.at(-1)) : "–",
   ];
@@ -63,7 +63,7 @@ export function sourcesView() {
         card("Signals", `Each ${period()}, over ${regions}`, signals.length
           ? table(["Signal", "Measured against", "Alerts", "Last redefined"], signals.map(signalRow))
           : note("Signals appear with their first counts."))),
-      rejected.length > 0 && card("Rejected records", null, table(["Source", "Reason", "#Records", "Example"], rejected)),
+      rejected.length > 0 && card("Rejected records", null, table(["Source", "Reason", "#Records", "Shape"], rejected)),
     );
   }
 

@@ -73,7 +73,7 @@ export function trendsView({ values }) {
     step() > HOUR
       ? [counts, note("A daily rhythm needs windows of an hour or less.")]
       : h("div.columns", null, counts, card("Daily rhythm", `${name}, by local hour`, rhythm(signal, region, write))),
-    card("Latest posts", "Your answers train the classifier.", postList("posts", { signal, region, until })),
+    site.status.unit !== "counts" && card("Latest posts", "Your answers train the classifier.", postList("posts", { signal, region, until })),
   );
   return { element, update, title: "Trends" };
 }

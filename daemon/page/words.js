@@ -56,5 +56,5 @@ export function measure(exposure) {
   const { unit } = site.status;
   return exposure === "population"
     ? { name: `${capital(unit)} per million people`, write: (value) => fine(value && value * 1e6) }
-    : { name: `Share of ${unit}`, write: (value) => percent(value, fine) };
+    : { name: `Share of ${unit === "counts" ? "the total" : unit}`, write: (value) => percent(value, fine) };
 }

@@ -29,6 +29,6 @@ $(BIN)/uv:
 
 # The editable install links each file, so a folder that gains or loses one needs it again.
 $(VENV)/installed: $(BIN)/uv pyproject.toml constraints.txt $(PACKAGES)
-	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt --reinstall-package socioscope \
-		--config-settings-package socioscope:editable_mode=strict -e '.[test]'
+	$(BIN)/uv pip install --quiet --python $(BIN)/python -c constraints.txt --compile-bytecode \
+		--reinstall-package socioscope --config-settings-package socioscope:editable_mode=strict -e '.[test]'
 	touch $@

@@ -21,7 +21,7 @@ _SIDES = np.array([_WITHIN, ~_WITHIN], float)
 _BASELINE_WINDOWS = 180
 _WARM_UP = 2  # differences between windows, before the first test
 _FEWEST_POSTS = 5  # for an area to take a share of the budget, and that a change must displace
-_TESTS_A_WINDOW = 0.6  # what all the handicapped tests of one area amount to, by simulation
+_TESTS_A_WINDOW = 0.7  # what all the handicapped tests of one area amount to, by simulation
 # The budget goes where evidence is scarce: these nats are taken from the tests that can spare them.
 _SHORT_SPAN_HANDICAP = 3 / SPANS[:, None]
 _FALL_HANDICAP = 2.0

@@ -31,7 +31,7 @@ from socioscope.models.evaluation import (
 from socioscope.models.locator import Locator
 from socioscope.models.regions import Regions, load_regions
 from socioscope.models.signals import Matcher
-from socioscope.models.text import copy_key
+from socioscope.models.text import copy_keys
 from socioscope.models.windows import DAY, HOUR, MONTH, WEEK, Grid, format_duration
 
 MODELS = ("TM-ATAM", "ATAM", "TM-LDA", "LDA", "TM-LDA+")
@@ -113,8 +113,9 @@ def _distinct(posts: list[_Post], grid: Grid) -> list[_Post]:
     texts: dict[tuple[int, str | _Post], _Post] = {}
     for post in posts:
         voices.setdefault((grid.index(post.time), post.author), post)
-    for (window, _), post in voices.items():
-        texts.setdefault((window, copy_key(post.text) or post), post)
+    keys = copy_keys([post.text for post in voices.values()])
+    for ((window, _), post), key in zip(voices.items(), keys, strict=True):
+        texts.setdefault((window, key or post), post)
     return list(texts.values())
 
 

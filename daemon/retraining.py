@@ -4,7 +4,7 @@ A training starts at a window, is seeded by it and takes effect a fixed number o
 state names its posts by id, so a restart repeats it from the store's own samples.
 """
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ from socioscope.models.ailment_lexicon import Lexicon
 from socioscope.models.ailment_model import Learned
 from socioscope.models.ailment_training import train_ailments
 from socioscope.models.arrays import Ints
-from socioscope.models.text import copy_key
+from socioscope.models.text import copy_keys
 from socioscope.models.windows import DAY, MINUTE
 
 SAMPLE = 10_000  # posts
@@ -64,9 +64,10 @@ def recent_posts(store: Store, signal: str, last: int) -> list[StoredPost]:
     return sorted(map(StoredPost._make, rows))
 
 
-def _train(posts: Iterable[StoredPost], lexicon: Lexicon, previous: Learned, start: int) -> Learned:
+def _train(posts: Sequence[StoredPost], lexicon: Lexicon, previous: Learned, start: int) -> Learned:
     """Copies of a text count once, and so make no word look common."""
-    distinct = sorted({copy_key(post.text) or post.id: post for post in posts}.values())
+    keys = copy_keys([post.text for post in posts])
+    distinct = sorted({key or post.id: post for key, post in zip(keys, posts, strict=True)}.values())
     texts, authors = [post.text for post in distinct], [post.author for post in distinct]
     return train_ailments(texts, lexicon, authors, previous=previous, seed=abs(start)).model.learned
 

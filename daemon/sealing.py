@@ -19,7 +19,7 @@ from socioscope.models.coverage import Seen, SourceHistory
 from socioscope.models.exposure import Contribution, Denominator
 from socioscope.models.records import Sample
 from socioscope.models.signals import Signal
-from socioscope.models.text import copy_key
+from socioscope.models.text import copy_keys
 
 _REDEFINITIONS_KEPT = 200
 
@@ -158,9 +158,8 @@ def _without_copies(count: Floats, samples: list[Sample]) -> tuple[Floats, list[
     sampled = np.bincount([sample.bin for sample in samples], minlength=len(count))
     weights = (count / np.maximum(sampled, 1)).tolist()
     voices, distinct, texts = count.copy(), [], set()
-    for sample in samples:
+    for sample, key in zip(samples, copy_keys([sample.text for sample in samples]), strict=True):
         sample.weight = weights[sample.bin]
-        key = copy_key(sample.text)
         if key is not None and key in texts:
             voices[sample.bin] -= sample.weight
         elif sample.text:

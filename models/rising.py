@@ -2,9 +2,9 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Sequence
 
-from socioscope.models.text import copy_key, words
+from socioscope.models.text import copy_keys, words_of
 
 _FEWEST_AUTHORS = 3
 _MOST_WORDS = 8
@@ -18,18 +18,18 @@ too user very via was were what when where which while who why will with wont wo
 _IGNORED = frozenset(_FUNCTION_WORDS.split())
 
 
-def _authors_by_word(posts: Iterable[tuple[int, str]]) -> tuple[Counter[str], int]:
+def _authors_by_word(posts: Sequence[tuple[int, str]]) -> tuple[Counter[str], int]:
     used: defaultdict[int, set[str]] = defaultdict(set)
     copies: set[str | None] = set()
-    for author, text in posts:
-        key = copy_key(text)
+    texts = [text for _, text in posts]
+    for (author, _), key, words in zip(posts, copy_keys(texts), words_of(texts), strict=True):
         if key is None or key not in copies:
             copies.add(key)
-            used[author].update(words(text))
+            used[author].update(words)
     return Counter(word for own in used.values() for word in own), len(used)
 
 
-def rising_words(during: Iterable[tuple[int, str]], before: Iterable[tuple[int, str]]) -> list[str]:
+def rising_words(during: Sequence[tuple[int, str]], before: Sequence[tuple[int, str]]) -> list[str]:
     """Of (author, text) pairs, the words that far more of the authors used during than before."""
     (now, authors), (then, earlier) = _authors_by_word(during), _authors_by_word(before)
 

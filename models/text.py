@@ -1,13 +1,15 @@
 """A post's words, the text that is safe to store, and what makes two posts copies."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from socioscope.models.alphabet import KIND, UNSPACED
 from socioscope.models.tokens import tokenise
 
 COPY_WORDS = 12
 
+_TOKENISED_AT_ONCE = 2_000
+_KINDS = KIND.data  # single items come out of a memoryview several times faster
 _HASHTAG = re.compile(r" # \S+")
 _NETWORKS = (
     r"twitter\.com|x\.com|bsky\.app|instagram\.com|facebook\.com|fb\.com|threads\.net|threads\.com"
@@ -28,7 +30,7 @@ def words(text: str) -> list[str]:
 
     A script without spaces gives its overlapping pairs of characters.
     """
-    return _words(_spaced([text])[0])
+    return words_of([text])[0]
 
 
 def words_of(texts: Sequence[str]) -> list[list[str]]:
@@ -45,16 +47,23 @@ def mask(text: str) -> str:
     return text
 
 
-def copy_key(text: str) -> str | None:
-    """What copies of a text share, links, mentions and tags aside; None if many could write it alike."""
-    body = _words(_HASHTAG.sub("", _spaced([text])[0]))
+def copy_keys(texts: Sequence[str]) -> list[str | None]:
+    """What copies of each text share, links, mentions and tags aside; None if many could write it alike."""
+    return list(map(_copy_key, _spaced(texts)))
+
+
+def _copy_key(spaced: str) -> str | None:
+    body = _words(_HASHTAG.sub("", spaced))
+    key = " ".join(body)
     # Overlapping pairs of characters outnumber the words that they spell about two to one.
-    length = sum(0.5 if KIND[ord(word[0])] == UNSPACED else 1 for word in body)
-    return " ".join(body) if length >= COPY_WORDS else None
+    pairs = 0 if key.isascii() else sum(_KINDS[ord(word[0])] == UNSPACED for word in body)
+    return key if len(body) - pairs / 2 >= COPY_WORDS else None
 
 
-def _spaced(texts: Sequence[str]) -> list[str]:
-    return tokenise(texts).buffer.tobytes().decode().replace(" ' ", "'").split("\n")[:-1]
+def _spaced(texts: Sequence[str]) -> Iterator[str]:
+    for first in range(0, len(texts), _TOKENISED_AT_ONCE):
+        tokens = tokenise(texts[first : first + _TOKENISED_AT_ONCE])
+        yield from tokens.buffer.tobytes().decode().replace(" ' ", "'").split("\n")[:-1]
 
 
 def _words(spaced: str) -> list[str]:
@@ -62,8 +71,9 @@ def _words(spaced: str) -> list[str]:
         return [token for token in spaced.split() if token[0].isalnum()]
     found = []
     for token in spaced.split():
-        if token[0].isalnum() and (KIND[ord(token[0])] != UNSPACED or "가" <= token[0] <= "힣"):
+        unspaced = _KINDS[ord(first := token[0])] == UNSPACED
+        if first.isalnum() and (not unspaced or "가" <= first <= "힣"):
             found.append(token)
-        elif KIND[ord(token[0])] == UNSPACED:
+        elif unspaced:
             found += [token[at : at + 2] for at in range(max(1, len(token) - 1))]
     return found

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from socioscope.models.text import copy_key, mask, words, words_of
+from socioscope.models.text import copy_keys, mask, words, words_of
 from socioscope.models.tokens import tokenise
 
 
@@ -55,6 +55,9 @@ def test_mask(text, masked):
 
 def test_copies_differ_only_in_links_mentions_tags_and_case():
     text = "one two three four five six seven eight nine ten eleven"
-    assert copy_key(f"{text} #twelve @thirteen") is None
-    assert copy_key(f"{text} twelve") == copy_key(f"@ann {text.upper()}, twelve! #tag https://t.co/a")
-    assert copy_key(f"{text} twelve") not in (None, copy_key(f"{text} dozen"))
+    copied = f"@ann {text.upper()}, twelve! #tag https://t.co/a"
+    keys = copy_keys([f"{text} #twelve @thirteen", f"{text} twelve", copied, f"{text} dozen"] * 600)
+    short, key, copy, other = keys[:4]
+    assert short is None
+    assert key == copy not in (None, other)
+    assert keys == keys[:4] * 600

@@ -54,9 +54,9 @@ class TallyFeed:
         A tally may wait long for the brokers. All that is sure is that it was made after the one before.
         """
         for lane, mark in tally.marks.items():
-            arrived, made = self._heard.get(lane, (self._clock, mark.made))
-            self._clock = max(self._clock, arrived + min(mark.made - made, _LONGEST_TICK))
-            self._heard[lane], mark.made = (self._clock, mark.made), arrived
+            arrived, tick = self._heard.get(lane, (self._clock, mark.tick))
+            self._clock = max(self._clock, arrived + min(mark.tick - tick, _LONGEST_TICK))
+            self._heard[lane], mark.tick = (self._clock, mark.tick), arrived
             if mark.state == "away":  # its posts wait in the topic, so the other lanes must too
                 mark.state = "reading"
 

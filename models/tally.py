@@ -81,7 +81,8 @@ class Mark(Struct):
     # An idle lane has nothing more for now; one that is away has been down too long to wait for.
     state: Literal["reading", "idle", "away", "ended"] = "reading"
     current: bool = False  # its posts were new when they were read
-    made: float = 0.0  # by a steady clock that all the lanes share
+    made: float = 0.0  # by the reader's wall clock
+    tick: float = 0.0  # the same, by a steady clock that all the lanes share
 
 
 class Tally(Struct):

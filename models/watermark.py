@@ -44,7 +44,7 @@ class Proposal(Struct):
     """A time that some lane has reached, for the idle lanes to confirm."""
 
     time: float
-    made: float
+    tick: float
 
 
 class LaneClocks:
@@ -108,14 +108,14 @@ class LaneClocks:
         away = self._down_since is not None and now.steady - self._down_since >= self._patience.down_after
         quiet = now.steady - lane.heard
         if away and self._can_wait:
-            return Mark(lane.time, "away", lane.current, now.steady)
+            return Mark(lane.time, "away", lane.current, now.wall, now.steady)
         if not away and (not caught_up or quiet < IDLE_AFTER):
-            return Mark(lane.time, "reading", lane.current, now.steady)
+            return Mark(lane.time, "reading", lane.current, now.wall, now.steady)
         time = None if lane.time is None else lane.time + quiet
         if lane.time is not None and not lane.current:
             # Old posts may come in batches, so waiting closes only the window that they reached.
             time = min(lane.time + quiet, self._grid.end(lane.time) + self._lateness)
-        return Mark(time, "idle", lane.current, now.steady)
+        return Mark(time, "idle", lane.current, now.wall, now.steady)
 
 
 def _believable(lane: _Lane, times: Floats, now: Now) -> Floats:
@@ -144,12 +144,12 @@ def watermark(marks: Iterable[Mark], proposal: Proposal | None) -> tuple[float |
     passed, waiting = list(own), False
     for number, mark in enumerate(present):
         if proposal and mark.state == "idle":
-            if mark.made >= proposal.made + CONFIRMED_AFTER:
+            if mark.tick >= proposal.tick + CONFIRMED_AFTER:
                 passed[number] = max(own[number], proposal.time)
             else:
                 waiting = True
     if not waiting and (furthest := max(own, default=-np.inf)) > -np.inf:
-        proposal = Proposal(furthest, max(mark.made for mark in present))
+        proposal = Proposal(furthest, max(mark.tick for mark in present))
     reached = min(passed, default=-np.inf)
     return (reached if reached > -np.inf else None), proposal
 

@@ -92,12 +92,12 @@ def test_the_slowest_lane_that_is_still_reading_sets_the_watermark():
 
 
 def test_an_idle_lane_lets_the_others_pass_only_by_being_idle_after_they_were_read():
-    reached, proposal = watermark([Mark(50, made=100), Mark(10, "idle", made=100)], None)
+    reached, proposal = watermark([Mark(50, tick=100), Mark(10, "idle", tick=100)], None)
     assert reached == 10
     # Its worker has died, or has not looked again.
-    assert watermark([Mark(90, made=900), Mark(10, "idle", made=101)], proposal) == (10, proposal)
+    assert watermark([Mark(90, tick=900), Mark(10, "idle", tick=101)], proposal) == (10, proposal)
     # It had posts after all.
-    assert watermark([Mark(90, made=105), Mark(20, made=105)], proposal)[0] == 20
-    reached, proposal = watermark([Mark(90, made=105), Mark(None, "idle", made=105)], proposal)
+    assert watermark([Mark(90, tick=105), Mark(20, tick=105)], proposal)[0] == 20
+    reached, proposal = watermark([Mark(90, tick=105), Mark(None, "idle", tick=105)], proposal)
     assert reached == 50
-    assert watermark([Mark(90, "idle", made=110), Mark(None, "idle", made=110)], proposal)[0] == 90
+    assert watermark([Mark(90, "idle", tick=110), Mark(None, "idle", tick=110)], proposal)[0] == 90

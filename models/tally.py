@@ -83,6 +83,7 @@ class Mark(Struct):
     current: bool = False  # its posts were new when they were read
     made: float = 0.0  # by the reader's wall clock
     tick: float = 0.0  # the same, by a steady clock that all the lanes share
+    drained: float = 0.0  # when it last reported having nothing more, by the wall clock
 
 
 class Tally(Struct):

@@ -38,6 +38,7 @@ class _Lane:
     current: bool = False
     recent: Floats = field(default_factory=lambda: np.empty(0))
     doubted: float | None = None  # since when all its posts have been from the future
+    drained: float = 0.0
 
 
 class Proposal(Struct):
@@ -107,6 +108,8 @@ class LaneClocks:
     def _mark(self, lane: _Lane, caught_up: bool, now: Now) -> Mark:
         away = self._down_since is not None and now.steady - self._down_since >= self._patience.down_after
         quiet = now.steady - lane.heard
+        if caught_up:
+            lane.drained = now.wall
         if away and self._can_wait:
             return Mark(lane.time, "away", lane.current, now.wall, now.steady)
         if not away and (not caught_up or quiet < IDLE_AFTER):

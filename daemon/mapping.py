@@ -3,7 +3,7 @@
 import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import structlog
@@ -24,6 +24,7 @@ _TUNINGS_AT_ONCE = 4  # each holds a whole horizon of counts while it waits
 _FEWEST_TO_TUNE = 50
 _ONE_FOLD_COUNTS, _ONE_FOLD_CELLS = 20_000, 50_000  # past these, more folds add little or cost too much
 _MISLOCATION_HALF_LIFE = 90 * DAY
+_MISFIT = 3.3  # standard errors
 _MOVED = 0.05  # of an interval's width
 
 log = structlog.get_logger()
@@ -156,6 +157,8 @@ class Mapper:
                 if warm and data.counts.any():
                     start = warm[1].take(np.arange(first, last + 1) - warm[0], axis=0, mode="clip")
                 fit = model.fit(data, weights, start)
+                if self._outgrown(signal, fit, data, last):
+                    fit = model.fit(data, self._state.tuned[signal].weights, fit.theta)
                 table = by_area(fit)
         except (ArithmeticError, ValueError, RuntimeError) as error:
             log.warning(
@@ -169,6 +172,19 @@ class Mapper:
         if live and data.counts.any():
             self._warm[signal, exposure] = first, fit.theta.astype(np.float32)
         return {first + row: Intensity(*table[row]) for row in rows}
+
+    def _outgrown(self, signal: str, fit: Fit, data: Observations, window: int) -> bool:
+        """Weights tuned on a quiet past can flatten what came since. The defaults then stand in for them."""
+        tuned, soft = self._state.tuned.get(signal), Weights()
+        if (
+            not tuned
+            or tuned.window >= window
+            or tuned.weights.space <= soft.space
+            or fit.misfit(data) < _MISFIT
+        ):
+            return False
+        tuned.weights = replace(tuned.weights, space=soft.space, time=min(tuned.weights.time, soft.time))
+        return True
 
     def _weights(
         self, signal: str, model: Socioscope, data: Observations, window: int, live: bool

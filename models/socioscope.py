@@ -29,6 +29,7 @@ __all__ = ["Estimate", "Fit", "Mislocation", "Observations", "Socioscope", "Weig
 
 _PSEUDO_COUNT = 0.5  # Jeffreys' prior on the level, without which zeros have no optimum
 _ROUGHER = 4.0
+_SUREST = 100.0  # however alike neighbours have been, an interval lets their levels differ by a tenth
 _BURST_ROUNDS = 4
 _OUTBREAK = 2.0
 
@@ -40,6 +41,14 @@ class Fit:
     theta: Floats  # the smooth log intensity, to start the next fit from
     iterations: int = 0
     converged: bool = True
+
+    def misfit(self, data: Observations) -> float:
+        """The most standard errors by which a place's own counts depart from its estimates."""
+        intensity = self.places.intensity.T
+        expected = intensity * data.located_exposure
+        variance = expected * (np.maximum(1 - intensity, 0.05) if data.shares else 1)
+        excess = (data.attributed(intensity)[0] - expected).sum(axis=1)
+        return float((np.abs(excess) / np.sqrt(variance.sum(axis=1) + 1)).max())
 
 
 class Socioscope:
@@ -186,7 +195,8 @@ class Socioscope:
         found, bursts = self._separate(data, weights, start, excess)
         # The weights that predict best pull thin places towards their neighbours by more than the
         # variance admits, so the intervals are those of a rougher map.
-        rougher = replace(weights, space=weights.space / _ROUGHER, trend=weights.trend / _ROUGHER)
+        space = min(weights.space / _ROUGHER, _SUREST / windows)
+        rougher = replace(weights, space=space, trend=weights.trend / _ROUGHER)
         given = bursts.allowed_for(data)
         centre = self.solve(given, rougher, found.point, 0.05).point if data.counts.any() else found.point
         curvature = Curvature(given, self._penalty(data, rougher), centre)

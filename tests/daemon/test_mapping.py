@@ -7,14 +7,14 @@ import pytest
 
 from benchmarks.map_scenes import paper_scene, write_counts
 from socioscope.daemon.identity import create_context
-from socioscope.daemon.mapping import KEY, TUNING_DELAY, Mapper, MapState
+from socioscope.daemon.mapping import KEY, TUNING_DELAY, Mapper, MapState, Tuned
 from socioscope.daemon.results import Counts, Coverage, Intensity
 from socioscope.daemon.rhythm import rhythm_rows
 from socioscope.daemon.settings import Settings
 from socioscope.models.bins import GPS, PROFILE
 from socioscope.models.errors import UserError
 from socioscope.models.regions import load_regions
-from socioscope.models.socioscope import Socioscope
+from socioscope.models.socioscope import Mislocation, Socioscope, Weights
 from socioscope.models.windows import DAY, HOUR
 from tests.support import socioscope
 
@@ -175,3 +175,14 @@ def test_the_papers_experiment_through_replay(tmp_path):
     error, covered = scene.score(csv.DictReader(io.StringIO(exported)))
     assert error < 0.12
     assert covered > 0.9
+
+
+def test_weights_tuned_on_a_quiet_past_do_not_flatten_a_lasting_outbreak(tmp_path):
+    context = opened(tmp_path, horizon=24)
+    fill(context, range(24), lambda _: [0.55, 0.3, 0.3, 0.3], authors=20)
+    stale = Tuned(Weights(1000.0, 10_000.0), context.grid.index(20 * HOUR), 10_000)
+    context.store.put(KEY, MapState(Mislocation(STATES.bins.places), tuned={"flu": stale}))
+    estimate, low, high = refitted(context, 24)[23]
+    assert low[TEXAS] < 0.55 < high[TEXAS]
+    assert low[NEW_YORK] < 0.3 < high[NEW_YORK]
+    assert estimate[TEXAS] > 1.5 * estimate[NEW_YORK]

@@ -1,11 +1,11 @@
 """The incident stage: findings become rows of `incidents`, and each step of their lives a row of `outbox`."""
 
 import math
-import time
 from collections.abc import Collection
 
 import numpy as np
 
+from socioscope.daemon.outbox import write_incidents
 from socioscope.daemon.results import Expectation
 from socioscope.daemon.stage import ClosedWindow, Context
 from socioscope.daemon.store import FOREVER, Store
@@ -65,19 +65,7 @@ class IncidentStage:
     def save(self) -> None:
         store = self._context.store
         store.put(_KEY, self._tracker.cases)
-        store.db.executemany(
-            "INSERT INTO incidents (id, kind, signal, raised, resolved, score, body)"
-            " VALUES (?, ?, ?, ?, ?, ?, ?) ON CONFLICT DO UPDATE"
-            " SET resolved = excluded.resolved, score = excluded.score, body = excluded.body",
-            [
-                (it.id, it.kind, it.signal, it.raised, it.resolved, it.score, pack(it))
-                for it in self._changed.values()
-            ],
-        )
-        store.db.executemany(
-            "INSERT OR IGNORE INTO outbox (id, incident, body, stored) VALUES (?, ?, ?, ?)",
-            [(*event, time.time()) for event in self._events],
-        )
+        write_incidents(store, self._changed.values(), self._events)
         self._changed.clear()
         self._events.clear()
 

@@ -51,7 +51,7 @@ class Tracker:
         self._regions, self._window, self._all = regions, window, regions.bins.all
         self._around = neighbours_of(regions.bins.regions, regions.edges)
         # A surge often pauses, so its incident waits a little before it is called over.
-        self._pause = max(window, min(6 * HOUR, 12 * window), min(2 * DAY, 2 * window))
+        self._pause = max(min(6 * HOUR, 12 * window), window) if window <= DAY else 0
 
     def step(
         self, end: int, findings: Sequence[Finding], seen: Iterable[str]
@@ -98,55 +98,51 @@ class Tracker:
         """Give each finding to the case that it overlaps or borders on, or else to a new one."""
         waiting = sorted(findings, key=lambda it: (":" in it.signal, -rank(it), it.kind, it.signal, it.areas))
         assigned: dict[int, list[Finding]] = {}
-        live = [self._live(case) for case in self.cases]
 
-        def take(index: int, areas: set[int]) -> list[Finding]:
-            incident = self.cases[index].incident
-            taken = [
-                finding
-                for finding in waiting
-                if finding.kind == incident.kind
-                and family(finding.kind, finding.signal) == family(incident.kind, incident.signal)
-                and (
-                    finding.kind == "outage"
-                    or not areas.isdisjoint(finding.areas)
-                    or ((self._all in areas or self._all in finding.areas) and spreading)
-                )
-            ]
-            if taken:
-                assigned.setdefault(index, []).extend(taken)
-                gone = set(map(id, taken))
-                waiting[:] = [finding for finding in waiting if id(finding) not in gone]
-            return taken
+        def take(index: int, spreading: bool) -> bool:
+            case, left = self.cases[index], []
+            for finding in waiting:
+                if self._belongs(finding, case, spreading):
+                    assigned.setdefault(index, []).append(finding)
+                    case.found.update(dict.fromkeys(finding.areas, end))
+                else:
+                    left.append(finding)
+            took, waiting[:] = len(left) < len(waiting), left
+            return took
 
         # Each case keeps its own areas before any spreads to its neighbours'.
-        spreading = False
-        for index, areas in enumerate(live):
-            take(index, areas)
-        spreading, index = True, 0
+        for index in range(len(self.cases)):
+            take(index, False)
+        index = 0
         while waiting:
             if index == len(self.cases):
                 self.cases.append(self._open(waiting[0], end))
-                live.append(set(waiting[0].areas))
                 assigned[index] = [waiting.pop(0)]
-            areas = live[index].union(*(finding.areas for finding in assigned.get(index, ())))
-            while taken := take(index, self._reach(areas)):
-                areas = {area for finding in taken for area in finding.areas}
+            while take(index, True):
+                pass
             index += 1
         return assigned
 
-    def _live(self, case: Case) -> set[int]:
-        """The areas where it was going on when it was last found."""
-        latest = max(case.found.values(), default=0)
-        return {area for area, found in case.found.items() if found >= latest - 2 * self._pause}
+    def _belongs(self, finding: Finding, case: Case, spreading: bool) -> bool:
+        """Whether the case was going on there, or with `spreading` next door, since the finding began."""
+        kind = case.incident.kind
+        if finding.kind != kind or family(kind, finding.signal) != family(kind, case.incident.signal):
+            return False
+        if kind == "outage":
+            return True
+        near = set(finding.areas)
+        if spreading:
+            near = set(case.found) if self._all in near else {self._all, *self._reach(near)}
+        since = min(finding.onset, case.incident.updated - self._pause)
+        return any(case.found[area] >= since for area in near if area in case.found)
 
     def _open(self, first: Finding, end: int) -> Case:
         codes = " ".join(self._regions.area_codes[area] for area in first.areas)
         name = hashlib.sha256(f"{first.kind} {first.signal} {codes} {end}".encode()).hexdigest()[:16]
-        return Case(
-            Incident(name, first.kind, first.signal, [], first.onset, end, end, None, 0, 0, 0, "info", ""),
-            end,
+        incident = Incident(
+            name, first.kind, first.signal, [], first.onset, end, end, None, 0, 0, 0, "info", ""
         )
+        return Case(incident, end, found=dict.fromkeys(first.areas, end))
 
     def _update(self, case: Case, findings: list[Finding], end: int) -> bool:
         """Take in a window's findings. Returns whether it has grown enough to tell subscribers again."""
@@ -155,7 +151,7 @@ class Tracker:
             incident.score = max(incident.score, round(rank(finding), 3))
             for area in finding.areas:
                 weight = finding.score / len(finding.areas)
-                case.weights[area], case.found[area] = max(case.weights.get(area, 0.0), weight), end
+                case.weights[area] = max(case.weights.get(area, 0.0), weight)
             if finding.signal not in case.signals:
                 case.signals.append(finding.signal)
             pause = 0 if finding.kind == "outage" else self._pause

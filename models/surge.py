@@ -1,115 +1,50 @@
-"""The sequential surge test: a bank of negative binomial CUSUMs on each stream's one-step prediction.
+"""The sequential surge test, one window at a time.
 
-The prediction is exposure x level x rhythm, moved by what persists of recent residuals. Each window's
-excess is discounted for doubt about the dispersion and for the stream's own tail before it is scored.
+numba's cache of `advance` holds the code of the other `surge_` kernels too, and notices changes to this
+file only: touch it after editing them.
 """
 
 import math
 
-from numba import njit
-
 from socioscope.models.arrays import Floats
+from socioscope.models.surge_alarm import follow_alarm, raise_alarm
+from socioscope.models.surge_baseline import (
+    clear_evidence,
+    grow_older,
+    hold_noise,
+    learn,
+    predict,
+    restart,
+    return_from_gap,
+    watch_falls,
+    watch_range,
+)
+from socioscope.models.surge_evidence import credit, grossness, stands_out, weigh
 from socioscope.models.surge_noise import (
     allow_for_doubt,
-    allow_for_tail,
-    dispersion_of,
-    hold_dispersion,
-    hold_persistence,
     hold_tail,
-    log_ratio,
-    persistence_of,
     release,
     score,
 )
-from socioscope.models.surge_rhythm import close_cycle, learn_rhythm, rhythm, unlearned_rise
+from socioscope.models.surge_rhythm import learn_rhythm
 from socioscope.models.surge_state import (
-    EXTREMES,
-    LARGEST_RATIOS,
-    LAST_LAST,
-    SHIFTS,
+    PEAK,
+    PEAKS,
     SUMS,
     WARM_UP,
     WINDOWS,
     Pace,
     Stream,
     Streams,
+    inner,
+    kernel,
 )
 
 FEWEST_VOICES = 3  # fewer never make a surge
-_DRIFT_GAIN = 1 / 6
-_SMALLEST_RISE = 0.04  # per standard deviation of SHIFTS, so that huge counts do not alert on a trifle
-_BANK = 2.0  # how many independent tests the CUSUMs amount to
-_CONFIRMING = 6  # raised windows after which an alarm is a real event, and teaches nothing about noise
+_BAR_JUMP = 0.15
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _restart(stream: Stream) -> None:
-    stream.last = stream.drift = stream.fall = 0
-    for index in range(len(SHIFTS)):
-        stream.evidence[index] = stream.age[index] = 0
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _shorten_level(stream: Stream, windows: float) -> None:
-    keep = min(1.0, windows / stream.windows)
-    stream.counts *= keep
-    stream.exposure *= keep
-    stream.windows *= keep
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _raise_alarm(stream: Stream, best: int, ratio: float) -> None:
-    """Start an alarm from a CUSUM, and take its windows back out of the level."""
-    stream.lasted, stream.rate = stream.age[best], stream.rate_before[best]
-    stream.total = stream.shown = stream.observed[best]
-    stream.total_expected = stream.shown_expected = stream.exposed[best] * stream.rate
-    stream.strength, stream.score = stream.evidence[best], ratio
-    stream.threshold = stream.strength / ratio
-    stream.high, stream.calm = 1, 0
-    stream.plateau_counts = stream.plateau_exposure = stream.plateau_windows = stream.plateau_drift = 0
-    stream.counts = max(stream.level_before[best] * stream.exposure - 0.5, 0.0)
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _follow_alarm(stream: Stream, pace: Pace, count: float, exposure: float, dispersion: float) -> None:
-    """End an alarm once counts are back at the frozen baseline, or have settled above it."""
-    mean = stream.rate * exposure
-    spread = math.sqrt(1 / mean + dispersion)
-    rise = min(0.85 * (stream.total / stream.total_expected - 1), 3 * max(spread, _SMALLEST_RISE))
-    gain = log_ratio(count, mean, mean * (1 + max(rise, min(spread, 1.0))), dispersion)
-    stream.lasted += 1
-    stream.total += count
-    stream.total_expected += mean
-    stream.calm = max(stream.calm - gain, 0.0)
-    if gain > 0:
-        stream.high += 1
-        stream.strength += gain
-    if not stream.calm:
-        stream.shown, stream.shown_expected = stream.total, stream.total_expected
-        stream.score = max(stream.score, stream.strength / stream.threshold)
-
-    if stream.plateau_windows:
-        usual = (stream.plateau_counts + 0.5) / stream.plateau_exposure * exposure
-        stream.plateau_drift += 0.3 * (score(count, usual, dispersion) - stream.plateau_drift)
-        if abs(stream.plateau_drift) > 1.5 and stream.lasted < 3 * pace.settle:  # still on the move
-            stream.plateau_counts = stream.plateau_exposure = stream.plateau_windows = 0
-            stream.plateau_drift = 0
-    stream.plateau_counts += count
-    stream.plateau_exposure += exposure
-    stream.plateau_windows += 1
-
-    over = stream.calm > 4.5
-    if over or stream.plateau_windows >= pace.settle:
-        usual = stream.rate * stream.plateau_exposure
-        if not over and score(stream.plateau_counts, usual, dispersion / stream.plateau_windows) > 2:
-            stream.counts, stream.exposure = stream.plateau_counts, stream.plateau_exposure
-            stream.windows = stream.plateau_windows
-        release(stream, pace, stream.high < _CONFIRMING)
-        _restart(stream)
-        stream.lasted = 0
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def _step(
     stream: Stream,
     pooled: Floats,
@@ -117,133 +52,63 @@ def _step(
     hour: float,
     count: float,
     exposure: float,
-    prior_exposure: float,
+    prior: float,
     allowance: float,
+    bar: float,
     of_authors: bool,
 ) -> tuple[float, float]:
     """Test one window and learn from it. Returns the expected count and its variance."""
-    if stream.exposure + prior_exposure <= 0:
+    if stream.exposure + prior <= 0:
         stream.counts, stream.exposure, stream.windows = count, exposure, 1
-        learn_rhythm(stream, pace, hour, count, exposure, count / exposure, 1.0, 1.0)
+        learn_rhythm(stream, pace, hour, count, exposure, count / exposure, count / exposure, 1.0)
         return math.nan, math.nan
-    level = (stream.counts + 0.5) / (stream.exposure + prior_exposure)
-    dispersion, freedom = dispersion_of(stream.noise, pooled, level * exposure)
-    carried, drifting = persistence_of(stream.noise, pooled)
-    persistent = carried + drifting
-    daily, weekly, doubt = rhythm(stream, pace, hour, dispersion)
-    exposed = exposure * daily * weekly
-    doubt += (1 / (stream.counts + 0.5) + dispersion / max(stream.windows, 1)) * (1 - persistent)
-    width = dispersion + doubt
-    if stream.lasted:
-        mean, width = stream.rate * exposed, width / (1 - min(persistent, 0.8) ** 2)
-        _follow_alarm(stream, pace, count, exposed, width)
-        return mean, mean + width * mean**2
-
-    base = level * exposed
-    unit = base + min(1.0, 10 * base)  # of residuals: relative ones, damped where counts are sparse
-    mean = max(base + unit * (carried * stream.last + drifting * stream.drift), 0.05 * base)
-    rate = max(base + unit * persistent * stream.drift, 0.05 * base) / exposed
+    ahead = predict(stream, pooled, pace, hour, exposure, prior)
+    mean, width = ahead.mean, ahead.dispersion + ahead.doubt
+    lasting_width = width / (1 - min(ahead.carried + ahead.drifting, 0.8) ** 2)
     deviation = math.sqrt(mean + width * mean**2)
     raw = score(count, mean, width)
-    z = allow_for_doubt(raw, freedom)
-    credited = count
-    if raw > 0.1:
-        credited = mean + (count - mean) * allow_for_tail(z, stream.noise, pooled) / raw
+    z = allow_for_doubt(raw, ahead.freedom)
+    warm, alarmed = stream.known >= WARM_UP, stream.lasted > 0
+    reach = (4 + 40 / ahead.freedom) * deviation + 2 if warm else math.inf
+    kept = min(max(count, mean - reach), mean + reach)  # what is learned from: one odd window teaches little
+    if not alarmed:
+        hold_noise(stream, ahead, kept, z, deviation)
+        most = 0.0
+        if warm and allowance > 0:
+            best, ratio = weigh(
+                stream, pooled, ahead, count, credit(stream, pooled, mean, count, raw, z), allowance
+            )
+            stream.gross = grossness(stream, pooled, pace, ahead, count, raw)
+            if stream.gross > bar:
+                ratio = max(ratio, stream.gross / bar)
+            if ratio >= 1 and stream.age[best] and stream.observed[best] >= FEWEST_VOICES:
+                if stands_out(stream, pace, hour, best, lasting_width, of_authors):
+                    raise_alarm(stream, pooled, pace, best, ratio)
+                else:
+                    kept = count
+                    clear_evidence(stream)
+            most = stream.evidence[best]
+        stream.peak = max(stream.peak, most)
+        if most < PEAK / 2:
+            hold_tail(stream.held, stream.peak - PEAK, PEAKS)
+            stream.peak = 0
+        if not stream.lasted and (most < PEAK or stream.held[WINDOWS] >= 24):
+            release(stream, pace, True)
 
-    best, ratio, most = 0, 0.0, 0.0
-    if stream.known >= WARM_UP and allowance > 0:
-        for index, shift in enumerate(SHIFTS):
-            spread = max(deviation / mean, _SMALLEST_RISE)
-            rise = min(shift * spread * (1 + 0.25 * shift * min(spread, 1)), LARGEST_RATIOS[index] - 1)
-            fresh = log_ratio(credited, mean, mean * (1 + rise), width)
-            going, age = 0.0, stream.age[index]
-            if age:
-                # The prediction has taken in part of a rise that began earlier.
-                left = 1 - carried - drifting * (1 - (1 - _DRIFT_GAIN) ** age)
-                left *= max(1 - age / (stream.windows + 1), 0.1)
-                going = stream.evidence[index] + log_ratio(credited, mean, mean * (1 + rise * left), width)
-            if fresh >= going:
-                stream.age[index] = stream.observed[index] = stream.exposed[index] = 0
-                stream.level_before[index], stream.rate_before[index] = level, rate
-            stream.evidence[index] = evidence = max(fresh, going, 0.0)
-            stream.age[index] = stream.age[index] + 1 if evidence else 0
-            stream.observed[index] += count
-            stream.exposed[index] += exposed
-            if evidence > 1:
-                # A CUSUM passes h about `pace * exp(-h)` times a window, and sparse ones move slowly.
-                speed = min(-log_ratio(mean, mean, mean * (1 + rise), width), 0.17)
-                ratio = max(ratio, evidence / max(math.log(_BANK * speed / allowance), 3.0))
-            if evidence > most:
-                best, most = index, evidence
-
-    ceiling = mean + (4 + 40 / freedom) * deviation + 2
-    kept = min(count, ceiling) if stream.known >= WARM_UP else count
-    hold_tail(stream.held, z)
-    hold_dispersion(stream.held, kept, mean, min(doubt, dispersion + 1 / mean))
-    scale = unit / deviation
-    hold_persistence(stream.held, stream.last * scale, stream.drift * scale, (kept - base) / deviation)
-    if ratio >= 1 and stream.observed[best] >= FEWEST_VOICES:
-        usual = stream.exposed[best] * stream.rate_before[best]
-        explained = 3.0 if stream.wary else unlearned_rise(stream, pace, stream.age[best], of_authors)
-        if stream.observed[best] > usual * explained:
-            _raise_alarm(stream, best, ratio)
-            mean = stream.rate * exposed
-            return mean, mean + width * mean**2
-        most, kept = 0.0, count
-        for index in range(len(SHIFTS)):
-            stream.evidence[index] = stream.age[index] = 0
-
-    if most < 2 or stream.held[WINDOWS] >= 24:
-        release(stream, pace, True)
-    learn_rhythm(stream, pace, hour, kept, exposure, rate, daily, weekly)
-    stream.last = (kept - base) / unit
-    stream.drift += _DRIFT_GAIN * (stream.last - stream.drift)
-    memory = max(6, 0.5 / pace.hours) if stream.seen < pace.day else pace.level_memory
-    stream.counts += kept - stream.counts / memory
-    stream.exposure += exposed - stream.exposure / memory
-    stream.windows += 1 - stream.windows / memory
-    stream.fall = max(stream.fall - z - 0.6, 0.0)
-    if stream.fall > 7:  # the level has dropped
-        _shorten_level(stream, 1.0)
-        _restart(stream)
-    if dispersion * mean > 2:
-        stream.roughness += (raw * raw - stream.roughness) / 6
-        if stream.roughness < 0.12:  # the stream has grown far steadier than its record
-            for at in range(EXTREMES):
-                stream.noise[at] *= 0.7
-    return rate * exposed, deviation**2
+    if stream.lasted:
+        mean = stream.rate * ahead.exposed
+        if stream.habit:
+            learn(stream, pace, hour, ahead, min(count, max(kept, 4 * ahead.mean)))
+        if alarmed:
+            follow_alarm(stream, pace, count, ahead.exposed, lasting_width)
+        return mean, mean + lasting_width * mean**2
+    learn(stream, pace, hour, ahead, kept if stream.windows >= WARM_UP else min(count, kept))
+    watch_range(stream, pace, ahead, kept, raw)
+    watch_falls(stream, z + 0.5 / math.sqrt(1 + mean))  # a sparse stream's zeros score below 0
+    return ahead.rate * ahead.exposed, deviation**2
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def _age(stream: Stream, pace: Pace) -> None:
-    """Count a window as seen. What a first cycle took for noise and persistence was partly rhythm."""
-    stream.seen += 1
-    stream.known += 1
-    stream.wary = max(stream.wary - 1, 0)
-    if stream.seen == pace.day:
-        rate = close_cycle(stream.hour_counts, stream.hour_expected)
-    elif stream.seen == pace.week:
-        rate = close_cycle(stream.day_counts, stream.day_expected)
-    else:
-        return
-    if stream.exposure > 0 and stream.counts > 8 and not stream.lasted:
-        stream.counts = rate * stream.exposure
-        _restart(stream)
-        for at in range(LAST_LAST, EXTREMES):
-            stream.noise[at] *= 0.1 if stream.seen == pace.day else 0.5
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
-def _return_from_gap(stream: Stream, pace: Pace) -> None:
-    """The level may have moved unseen during a long gap, so for a while only a gross rise counts."""
-    if stream.missed >= pace.settle and stream.windows:
-        stream.lasted, stream.wary = 0, WARM_UP
-        _restart(stream)
-        _shorten_level(stream, max(1.0, 10 * stream.windows / (stream.counts + 1)))
-    stream.missed = 0
-
-
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def advance(
     streams: Streams,
     pooled: Floats,
@@ -264,14 +129,15 @@ def advance(
     whole = streams[0]
     # A region's share starts from the whole area's, so that a small one can be tested at once.
     prior_exposure = 0.5 * whole.exposure / (whole.counts + 0.5) if of_authors else 0.0
-    alarms = 0
+    alarms, budget, largest, bar = 0, 0.0, 0.0, math.exp(whole.bar)
     for index in range(len(streams)):
         stream = streams[index]
+        stream.settled = stream.gross = 0
         expected[index] = variance[index] = 0.0 if exposures[index] == 0 else math.nan
         if math.isnan(exposures[index]):
             stream.missed += 1
         elif stream.missed:
-            _return_from_gap(stream, pace)
+            return_from_gap(stream, pace)
         if exposures[index] > 0:
             prior = min(prior_exposure, 4 * exposures[index]) if index and stream.counts < 3 else 0.0
             expected[index], variance[index] = _step(
@@ -283,6 +149,7 @@ def advance(
                 exposures[index],
                 prior,
                 allowances[index],
+                bar,
                 of_authors,
             )
         elif stream.lasted:
@@ -290,10 +157,16 @@ def advance(
             stream.calm += 4.5 / pace.settle
             stream.lasted = 0 if stream.calm > 4.5 else stream.lasted + 1
             if not stream.lasted:
-                _restart(stream)
+                restart(stream)
         if exposures[index] >= 0:
-            _age(stream, pace)
-        alarms += stream.lasted > 0
+            grow_older(stream, pace)
+        alarms += stream.lasted > 0 or stream.settled > 0
+        budget, largest = budget + allowances[index], max(largest, stream.gross)
+    # No tail is so heavy that nothing stands out of it. The bar for that sinks at a part of the budget's
+    # pace and jumps whenever it is passed, so it cannot be passed more often.
+    if largest > bar:
+        whole.bar += _BAR_JUMP + min(math.log(largest / bar), _BAR_JUMP)
+    whole.bar = max(whole.bar - 0.5 * budget * _BAR_JUMP, 0.0)
     for at in range(SUMS):
         pooled[at] = 0
     for stream in streams:

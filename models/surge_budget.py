@@ -3,23 +3,22 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from socioscope.models.arrays import Bools, Floats, Ints
-from socioscope.models.surge_state import Stream, Streams
+from socioscope.models.surge_state import Stream, Streams, kernel
 
 # The budget is a ceiling. Where it spans few windows, a test that spent it would flag ordinary ones.
 LOOSEST = 1 / 50
 _GROUP_SHARES = (0.35, 0.45, 0.2)  # the whole area, the regions, the clusters
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def activity(stream: Stream) -> float:
     """A stream's claim on the budget: full from one count a window, and slight where it has had none."""
     return min(1.0, math.sqrt(stream.counts / max(stream.windows, stream.known / 50, 1.0)) + 0.003)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def share_out(streams: Streams, group: Ints, tested: Bools, budget: float, allowances: Floats) -> None:
     """Fill in each stream's false alarms per window, which add up to at most the signal's `budget`."""
     claims = np.zeros(len(_GROUP_SHARES))

@@ -1,17 +1,34 @@
 """One signal's surge test over all its streams, and the regions that its alarms are laid to."""
 
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 from msgspec import Struct
 
-from socioscope.models.arrays import Bools, Floats, Ints
+from socioscope.models.arrays import Floats, Ints
 from socioscope.models.clusters import Layout
 from socioscope.models.surge import advance
+from socioscope.models.surge_blame import behind_cluster, behind_whole, is_widespread
 from socioscope.models.surge_budget import activity, share_out
 from socioscope.models.surge_gather import by_place, by_stream
-from socioscope.models.surge_state import STREAM, SUMS, WARM_UP, Pace, new_streams
+from socioscope.models.surge_state import ROOM_TO_SETTLE, STREAM, SUMS, WARM_UP, Pace, new_streams
 
+_LEVEL = (
+    "known",
+    "counts",
+    "exposure",
+    "windows",
+    "former",
+    "high_water",
+    "last",
+    "drift",
+    "fall",
+    "evidence",
+    "age",
+    "lasted",
+)
+_REPORTED = ["lasted", "shown", "shown_expected", "score"]
 _RECENT = 12  # windows kept for telling which regions made a wider stream rise
 
 
@@ -68,13 +85,21 @@ class SurgeDetector:
 
     def relearn(self) -> None:
         """Forget the levels and alarms. Rhythm and noise are more likely than not to carry over."""
-        for name in ("known", "counts", "exposure", "windows", "last", "drift", "evidence", "age", "lasted"):
+        for name in _LEVEL:
             self._streams[name] = 0
         self._state.usual[:] = 0
 
     def rescale(self, factor: float) -> None:
         """Expect `factor` times as much, and be wary until the new level has shown itself."""
-        for name in ("counts", "rate", "level_before", "rate_before", "plateau_counts"):
+        for name in (
+            "counts",
+            "former",
+            "high_water",
+            "rate",
+            "level_before",
+            "rate_before",
+            "plateau_counts",
+        ):
             self._streams[name] *= factor
         self._streams["missed"] = self._pace.settle * (self._streams["lasted"] == 0)
 
@@ -132,51 +157,80 @@ class SurgeDetector:
             variance,
         )
         state.recent[index % _RECENT] = self._now[:, : layout.bins.places]
-        return self._alarms() if alarms else []
+        if not alarms:
+            return []
+        for stream in np.flatnonzero(streams["settled"]).tolist():
+            self._share_level(stream)
+        return self._alarms()
 
     def by_area(self) -> tuple[Floats, Floats]:
         """The last window's observed and expected counts. NaN where there were none."""
         observed, expected = self._now[:2].take(self._layout.of_area, axis=1).astype(np.float32)
         return observed, expected
 
+    def _share_level(self, source: int) -> None:
+        """Tell the streams that overlap a settled one, or each would find its rise again later."""
+        streams, layout = self._streams, self._layout
+        if layout.group[source] == 1:
+            holds = np.add.reduceat(layout.members == source - 1, layout.starts[:-1]) > 0
+            part = holds * np.fmin(self._now[1, source] / (self._now[1, :-1] + 1e-9), 1)
+        elif source == 0:
+            own = streams[1 : layout.bins.places]
+            claimed = (own["lasted"] > 0) | (own["settled"] > 0)
+            part = np.full(layout.streams, float(is_widespread(self._latest(_RECENT), claimed)))
+        else:
+            return
+        ratio = float(streams["settled"][source])
+        rise = part * (ratio - 1)
+        # An alarm that is no more than its part of the rise is settled with it.
+        alike = (streams["lasted"] == 0) | (streams["total"] < 1.5 * (1 + rise) * streams["total_expected"])
+        calm = alike & (streams["settled"] == 0) & (streams["exposure"] > 0) & (rise > 0)
+        others, rise = streams[calm], rise[calm]
+        taken_in = np.minimum(self._pace.settle / (others["windows"] + 1), 1) * (others["lasted"] == 0)
+        others["counts"] *= (1 + rise) / (1 + rise * taken_in)
+        others["former"] = (
+            (others["counts"] + 0.5) / others["exposure"] * (1 + part[calm] * (ROOM_TO_SETTLE - 1))
+        )
+        for name in ("evidence", "age", "peak", "drift", "lasted", "held"):
+            others[name] = 0
+        streams[calm] = others
+
+    def _latest(self, windows: int) -> Floats:
+        """Count, expected and variance, summed over the latest windows: the whole area, then each region."""
+        ring = (self._state.index - np.arange(min(windows, _RECENT))) % _RECENT
+        sums: Floats = np.nansum(self._state.recent[ring], axis=0, dtype=float)
+        return sums
+
     def _alarms(self) -> list[Alarm]:
         """Narrowest first. A wider alarm is left out where narrower ones account for it."""
+        layout = self._layout
         raised = np.flatnonzero(self._streams["lasted"]).tolist()
-        raised.sort(key=lambda stream: (stream == 0, len(self._layout.regions_in(stream))))
-        claimed = np.zeros(self._layout.bins.regions, bool)
+        raised.sort(key=lambda stream: (stream == 0, len(layout.regions_in(stream))))
+        claimed = np.zeros(layout.bins.regions, bool)
+        latest = cache(self._latest)
         alarms = []
         for stream in raised:
-            record = self._streams[stream]
-            windows = int(record["lasted"])
-            if areas := self._areas(stream, windows, claimed):
-                totals = (float(record[name]) for name in ("shown", "shown_expected", "score"))
-                alarms.append(Alarm(areas, windows, *totals))
-                claimed[[area for area in areas if area < len(claimed)]] = True
+            windows, observed, expected, score = self._streams[stream][_REPORTED].item()
+            windows, regions = int(windows), layout.regions_in(stream)
+            if layout.group[stream] == 1:
+                alarms.append(Alarm((stream - 1,), windows, observed, expected, score))
+                claimed[regions] = True
+                continue
+            sums = latest(min(windows, _RECENT))
+            if stream == 0 and is_widespread(sums, claimed):
+                alarms.append(Alarm((layout.bins.all,), windows, observed, expected, score))
+                continue
+            whole = sums[:, regions + 1].sum(axis=1) if stream else sums[:, 0]
+            for group in behind_cluster(sums, regions, claimed) if stream else behind_whole(sums, claimed):
+                share = sums[:, group + 1].sum(axis=1) / np.maximum(whole, 1e-9)
+                alarms.append(
+                    Alarm(
+                        tuple(group.tolist()),
+                        windows,
+                        observed * float(share[0]),
+                        expected * float(share[1]),
+                        score,
+                    )
+                )
+                claimed[group] = True
         return alarms
-
-    def _areas(self, stream: int, windows: int, claimed: Bools) -> tuple[int, ...]:
-        regions = self._layout.regions_in(stream)
-        if self._layout.group[stream] == 1:
-            return (int(regions[0]),)
-        recent = self._state.recent[(self._state.index - np.arange(min(windows, _RECENT))) % _RECENT]
-        excesses = np.nansum(recent[:, 0] - recent[:, 1], axis=0)
-        variances = np.nansum(recent[:, 2], axis=0)
-        excess, variance, taken = excesses[regions + 1], variances[regions + 1], claimed[regions]
-        scores = excess / np.sqrt(variance + 1)
-        whole, spread = (excesses[0], variances[0]) if stream == 0 else (excess.sum(), variance.sum())
-        everywhere = (self._layout.bins.all,)
-        if stream == 0 and taken.sum() > max(2, (variance > 0).sum() / 3):
-            return everywhere
-
-        def explains(part: Bools, limit: float) -> bool:
-            rest = whole - excess[part].sum()
-            return bool(rest < max(whole / 3, limit * np.sqrt(max(spread - variance[part].sum(), 0) + 1)))
-
-        if taken.any():
-            if explains(taken, 3):
-                return ()
-        elif scores.max() > 3 and explains(top := scores == scores.max(), 1.5):
-            return tuple(regions[top].tolist())
-        if stream == 0:
-            return everywhere
-        return tuple(regions[scores >= min(1, scores.max())].tolist())

@@ -3,16 +3,15 @@
 import math
 
 import numpy as np
-from numba import njit
 
 from socioscope.models.arrays import Bools, Floats, Ints
-from socioscope.models.surge_state import Streams
+from socioscope.models.surge_state import Streams, kernel
 
 _USUAL_WINDOWS = 50
 _COUNT, _EXPOSURE, _USUAL, _JOINED, _PRESENT = range(5)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def by_place(
     voices: Floats,
     bins: Ints,
@@ -61,7 +60,7 @@ def by_place(
     return places
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def by_stream(
     places: Floats,
     starts: Ints,

@@ -5,35 +5,33 @@
 
 import math
 
-from numba import njit
-
 from socioscope.models.arrays import Floats
 from socioscope.models.surge_state import (
     DRIFT_DRIFT,
     DRIFT_NEXT,
     EXCESS,
-    EXTREMES,
     LAST_DRIFT,
     LAST_LAST,
     LAST_NEXT,
+    SPIKES,
     SUMS,
-    TAIL,
     TAIL_SHAPES,
     WEIGHT,
     WINDOWS,
     Pace,
     Stream,
+    inner,
 )
 
 _SKETCH_VARIANCE = 2 * 0.008**2  # of a ratio of two large counts, each estimated by a sketch
-_EXTREME = 1.5**2 / 2  # where the tail begins, as half a squared score
-_TAIL_PRIOR = (0.7, 0.15, 0.08, 0.04, 0.02, 0.01)
+_TAIL_PRIOR = (0.72, 0.15, 0.08, 0.035, 0.012, 0.003)
+_WIDENING = 2.0  # a heavier tail is wider too: its scale is 1 + this * its shape
 _BORROWED_WINDOWS = 6.0
-_BORROWED_EXTREMES = 300.0
+_BORROWED_EXTREMES = 1000.0
 _BORROWED_PERSISTENCE = 60.0
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def score(count: float, mean: float, dispersion: float) -> float:
     """The signed root of the negative binomial deviance, which is close to a standard normal."""
     size = 1 / dispersion
@@ -43,20 +41,20 @@ def score(count: float, mean: float, dispersion: float) -> float:
     return math.copysign(math.sqrt(max(2 * half, 0.0)), count - mean)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def log_ratio(count: float, mean: float, raised: float, dispersion: float) -> float:
     """The negative binomial log likelihood ratio of a raised mean."""
     size = 1 / dispersion
     return count * math.log(raised / mean) - (count + size) * math.log1p((raised - mean) / (mean + size))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def _weight(mean: float) -> float:
     """How much a window says about dispersion: a sparse one is nearly all Poisson noise."""
     return (mean / (mean + 10)) ** 2
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def dispersion_of(own: Floats, pooled: Floats, mean: float) -> tuple[float, float]:
     """The `a` of variance = mean + a * mean**2, and the degrees of freedom behind it."""
     others = max(pooled[WEIGHT] - own[WEIGHT], 0.0)
@@ -67,11 +65,11 @@ def dispersion_of(own: Floats, pooled: Floats, mean: float) -> tuple[float, floa
     estimate = max((own[EXCESS] + borrowed * usual) / whole, 0.0)
     # Counts in the single digits hide their dispersion, so it is taken on the high side.
     doubt = 0.5 * math.sqrt(2 * weight / whole) / mean
-    freedom = 3 + 1.5 * own[WINDOWS] + borrowed / weight
+    freedom = (3 + 1.5 * own[WINDOWS] + borrowed / weight) * (1 + 3 / mean)
     return max(estimate + min(doubt, 0.5), _SKETCH_VARIANCE), freedom
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def persistence_of(own: Floats, pooled: Floats) -> tuple[float, float]:
     """How much of the last residual and of the drift carries into the next window: a ridge regression."""
     share = min(1.0, _BORROWED_PERSISTENCE / max(pooled[WINDOWS] - own[WINDOWS], 1.0))
@@ -87,48 +85,46 @@ def persistence_of(own: Floats, pooled: Floats) -> tuple[float, float]:
     return last, min(drift, 0.98 - last)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def allow_for_doubt(z: float, freedom: float) -> float:
     """The normal score as rare as a Student's t of `z`."""
     return math.copysign(math.sqrt((freedom - 0.5) * math.log1p(z * z / freedom)), z)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def _log_survival(excess: float, shape: float) -> float:
-    return -math.log1p(shape * excess) / shape if shape else -excess
+    return -math.log1p(shape * excess / (1 + _WIDENING * shape)) / shape if shape else -excess
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def allow_for_tail(z: float, own: Floats, pooled: Floats) -> float:
-    """The normal score as rare as `z` is in this stream, averaged over the tail shapes that it may have."""
-    excess = z * z / 2 - _EXTREME
-    if z < 0 or excess <= 0:
-        return z
-    share = min(1.0, _BORROWED_EXTREMES / max(pooled[EXTREMES] - own[EXTREMES], 1.0))
+@inner
+def allow_for_tail(excess: float, own: Floats, pooled: Floats, tail: int) -> float:
+    """The exponential excess that is as rare as this one, averaged over the shapes that the tail may have."""
+    if excess <= 0:
+        return excess
+    share = min(1.0, _BORROWED_EXTREMES / max(pooled[tail] - own[tail], 1.0))
     best = -math.inf
-    for at in range(TAIL, SUMS):
+    for at in range(tail + 1, tail + 1 + len(TAIL_SHAPES)):
         best = max(best, (1 - share) * own[at] + share * pooled[at])
     survival = whole = 0.0
     for index, shape in enumerate(TAIL_SHAPES):
-        fit = (1 - share) * own[TAIL + index] + share * pooled[TAIL + index] - best
+        fit = (1 - share) * own[tail + 1 + index] + share * pooled[tail + 1 + index] - best
         whole += _TAIL_PRIOR[index] * math.exp(fit)
         survival += _TAIL_PRIOR[index] * math.exp(fit + _log_survival(excess, shape))
-    return math.sqrt(2 * (_EXTREME - math.log(max(survival / whole, 1e-300))))
+    return -math.log(max(survival / whole, 1e-300))
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def hold_tail(held: Floats, z: float) -> None:
-    excess = z * z / 2 - _EXTREME
-    if z > 0 and excess > 0:
-        held[EXTREMES] += 1
+@inner
+def hold_tail(held: Floats, excess: float, tail: int) -> None:
+    if excess > 0:
+        held[tail] += 1
         # Some extremes are real events, so a single one cannot prove a heavy tail.
         event = 0.01 / (1 + excess) ** 1.5
         for index, shape in enumerate(TAIL_SHAPES):
-            density = math.exp(_log_survival(excess, shape)) / (1 + shape * excess)
-            held[TAIL + index] += math.log(density + event)
+            density = math.exp(_log_survival(excess, shape)) / (1 + shape * (_WIDENING + excess))
+            held[tail + 1 + index] += math.log(density + event)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def hold_dispersion(held: Floats, count: float, mean: float, doubt: float) -> None:
     """Record a window's variance beyond Poisson noise and the `doubt` about its mean."""
     weight = _weight(mean)
@@ -138,7 +134,7 @@ def hold_dispersion(held: Floats, count: float, mean: float, doubt: float) -> No
     held[EXCESS] += weight * (squared - doubt)
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def hold_persistence(held: Floats, last: float, drift: float, following: float) -> None:
     """Record a residual and the two that should predict it, all in standard deviations."""
     held[LAST_LAST] += last * last
@@ -148,13 +144,13 @@ def hold_persistence(held: Floats, last: float, drift: float, following: float) 
     held[DRIFT_NEXT] += drift * following
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def release(stream: Stream, pace: Pace, keep_them: bool) -> None:
     """Learn from the held windows, or drop them. The earliest fade fastest: they were judged worst."""
     if keep_them:
         fade = math.exp(-stream.held[WINDOWS] / min(pace.noise_memory, stream.seen + 4))
         slow_fade = math.exp(-stream.held[WINDOWS] / pace.noise_memory)
         for at in range(SUMS):
-            stream.noise[at] = (fade if at < EXTREMES else slow_fade) * stream.noise[at] + stream.held[at]
+            stream.noise[at] = (fade if at < SPIKES else slow_fade) * stream.noise[at] + stream.held[at]
     for at in range(SUMS):
         stream.held[at] = 0

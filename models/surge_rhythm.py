@@ -2,16 +2,14 @@
 
 import math
 
-from numba import njit
-
 from socioscope.models.arrays import Floats
-from socioscope.models.surge_state import Pace, Stream
+from socioscope.models.surge_state import Pace, Stream, inner
 
 _DAYS_REMEMBERED = 42
 _WEEKS_REMEMBERED = 26
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def _factor(
     counts: Floats, expected: Floats, position: float, dispersion: float, smooth: bool
 ) -> tuple[float, float]:
@@ -44,53 +42,59 @@ def _factor(
     return max(factor, 1e-3), variance
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def rhythm(stream: Stream, pace: Pace, hour: float, dispersion: float) -> tuple[float, float, float]:
+@inner
+def rhythm(
+    stream: Stream, pace: Pace, hour: float, dispersion: float, persistent: float
+) -> tuple[float, float, float]:
     """The daily factor, the weekly one and their variance. `hour` counts from Monday, to mid-window."""
     daily = weekly = 1.0
     daily_variance = weekly_variance = 0.0
+    alike = (1 + persistent) / (1 - persistent)  # consecutive windows that amount to one
     if 0 < pace.day <= stream.seen:
-        visits = min(stream.seen / pace.day, _DAYS_REMEMBERED) * max(1.0, 1 / pace.hours)
+        visits = min(stream.seen / pace.day, _DAYS_REMEMBERED) * max(1.0, 1 / pace.hours / alike)
         daily, daily_variance = _factor(
             stream.hour_counts, stream.hour_expected, hour % 24, dispersion / visits, pace.hours < 1
         )
+        daily_variance *= (1 - persistent) ** (2 if pace.hours < 1 else 1)
     if 0 < pace.week <= stream.seen:
         visits = min((stream.seen - pace.day) / (pace.week - pace.day), _WEEKS_REMEMBERED)
+        visits *= min(max(24 / pace.hours / alike, 1.0), 12.0) * (1 - min(persistent, 0.95) ** 2)
         weekly, weekly_variance = _factor(
-            stream.day_counts,
-            stream.day_expected,
-            hour / 24,
-            dispersion / visits / min(24 / pace.hours, 8),
-            False,
+            stream.day_counts, stream.day_expected, hour / 24, dispersion / visits, False
         )
+        # An error in a weekday's factor shows in its first window. After that the residuals carry it.
+        weekly_variance *= 1 + persistent if hour % 24 < pace.hours else (1 - persistent) ** 2
     return daily, weekly, daily_variance + weekly_variance
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def learn_rhythm(
     stream: Stream,
     pace: Pace,
     hour: float,
     count: float,
     exposure: float,
-    rate: float,
+    but_weekday: float,
+    but_hour: float,
     daily: float,
-    weekly: float,
 ) -> None:
-    """Add a window to its hour and weekday. A first cycle records exposure, since no level is known yet."""
+    """Add a window to its hour and weekday, against the rate expected but for each.
+
+    A first cycle records exposure instead, since no level is known yet.
+    """
     if pace.day:
         slot, keep = int(hour % 24), 1 - min(pace.hours, 1) / _DAYS_REMEMBERED
-        usual = exposure * (weekly * rate if stream.seen >= pace.day else 1.0)
+        usual = exposure * (but_hour if stream.seen >= pace.day else 1.0)
         stream.hour_counts[slot] = keep * stream.hour_counts[slot] + count
         stream.hour_expected[slot] = keep * stream.hour_expected[slot] + usual
     if pace.week and stream.seen >= pace.day:
         slot, keep = int(hour / 24), 1 - pace.hours / 24 / _WEEKS_REMEMBERED
-        usual = exposure * daily * (rate if stream.seen >= pace.week else 1.0)
+        usual = exposure * (but_weekday if stream.seen >= pace.week else daily)
         stream.day_counts[slot] = keep * stream.day_counts[slot] + count
         stream.day_expected[slot] = keep * stream.day_expected[slot] + usual
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@inner
 def close_cycle(counts: Floats, expected: Floats) -> float:
     """Turn a first cycle's exposures into expected counts, and return its mean rate."""
     total = whole = 0.0
@@ -103,14 +107,14 @@ def close_cycle(counts: Floats, expected: Floats) -> float:
     return rate
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
-def unlearned_rise(stream: Stream, pace: Pace, windows: float, of_authors: bool) -> float:
+@inner
+def unlearned_rise(stream: Stream, pace: Pace, hour: float, windows: float, of_authors: bool) -> float:
     """The ratio that a rhythm not yet seen could explain over so many windows. Shares have less rhythm."""
     swing = math.sqrt(windows * pace.hours)
     if stream.seen < pace.day:
         ratio = min(math.exp(0.8 * swing), 3.5)
     elif stream.seen < pace.week:
-        ratio = 1.6 if pace.day else 2.0
+        ratio = 3.0 if hour < 30 else 1.6 if pace.day else 2.0  # the first Monday follows a weekend
     else:
         ratio = 1.0
     return math.sqrt(ratio) if of_authors else ratio

@@ -15,8 +15,8 @@ from socioscope.models.windows import MINUTE
 
 _KEY = "release"
 _LONGEST_HOLD = 30 * MINUTE  # a daemon that never catches up must still speak
-_TRICKLE = 2_000  # records a second; a backlog is read many times faster
-_PACE_SECONDS = 0.4
+# Records a second, and for how many seconds. A pipe has no other way to show that nothing is waiting.
+_TRICKLE, _TRICKLE_OF_A_PIPE = (100, 10.0), (2_000, 0.4)
 
 
 class _Pace(NamedTuple):
@@ -43,7 +43,7 @@ class Gate:
         self.release = self._store.get(_KEY, Release) or Release()
         self._seen = self.release.until
         self._held: list[tuple[int, str]] = []  # each step with its incident
-        self._held_since = 0.0
+        self._held_since = self._last_stored = 0.0
         self._paces: dict[str, _Pace] = {}
 
     def advance(self, steady: float) -> bool:
@@ -53,7 +53,7 @@ class Gate:
         for seq, stored, body in self._store.db.execute(
             "SELECT seq, stored, body FROM outbox WHERE seq > ? ORDER BY seq", (self._seen,)
         ).fetchall():
-            incident, self._seen = unpack(body, Event).incident, seq
+            incident, self._seen, self._last_stored = unpack(body, Event).incident, seq, stored
             if not self._held:
                 self._held_since, self._paces = steady, {}
             self._held.append((seq, incident.id))
@@ -87,17 +87,16 @@ class Gate:
         return all(drained) and (cursor.analysed >= frontier.closed or only_empty_windows_wait)
 
     def _drained(self, name: str, status: SourceStatus) -> bool:
-        """Whether the reader waits for the source: its last read found nothing, or only a trickle."""
-        marks = list(status.marks.values()) or [Mark()]
-        if all(mark.state != "reading" for mark in marks):
+        """Whether the source has had nothing more since the last step was raised, or gives only a trickle."""
+        marks = [mark for mark in status.marks.values() or [Mark()] if mark.state not in ("away", "ended")]
+        if all(mark.drained >= self._last_stored for mark in marks):
             return True
-        if status.down or not (made := min(mark.made for mark in marks if mark.state == "reading")):
+        if status.down or not (made := min(mark.made for mark in marks)):
             return False
-        (records,) = self._store.db.execute(
-            "SELECT total(records) FROM ledger WHERE source = ?", (name,)
-        ).fetchone()
+        query = "SELECT total(records) FROM ledger WHERE source = ?"
+        (records,) = self._store.db.execute(query, (name,)).fetchone()
+        rate, seconds = _TRICKLE_OF_A_PIPE if name == "stdin" else _TRICKLE
         before = self._paces.setdefault(name, _Pace(made, records, False))
-        if made - before.made >= _PACE_SECONDS:
-            slow = records - before.records < _TRICKLE * (made - before.made)
-            self._paces[name] = _Pace(made, records, slow)
-        return made > status.heard or self._paces[name].slow
+        if made - before.made >= seconds:
+            self._paces[name] = _Pace(made, records, records - before.records < rate * (made - before.made))
+        return self._paces[name].slow

@@ -44,11 +44,11 @@ class Office:
         event = Event(f"{id}-{self.steps[id]}", step, it)
         write_incidents(self.store, [it], [(event.id, id, pack(event))])
 
-    def source(self, *, drained, analysed=True, records=10**7):
-        mark = Mark(MONDAY, "reading", made=self.now)
-        self.store.db.execute("INSERT INTO ledger VALUES ('feed', 'counted', ?, ?)", (self.now, records))
-        self.store.put("sources", {"feed": SourceStatus({"": mark}, heard=self.now + (-1 if drained else 1))})
-        self.store.put("frontier", Frontier(closed=MONDAY, sources=["feed"]))
+    def source(self, *, drained, analysed=True, records=10**7, name="feed"):
+        mark = Mark(MONDAY, "reading", made=self.now, drained=(self.now + DAY) * drained)
+        self.store.db.execute("INSERT INTO ledger VALUES (?, 'counted', ?, ?)", (name, self.now, records))
+        self.store.put("sources", {name: SourceStatus({"": mark})})
+        self.store.put("frontier", Frontier(closed=MONDAY, sources=[name]))
         reached = MONDAY if analysed else MONDAY - HOUR
         self.store.put("cursor", Cursor(reached, reached - HOUR))
 
@@ -98,12 +98,14 @@ def test_a_backlog_pages_only_for_what_is_still_going_and_a_record_gets_all(offi
     assert len((tmp_path / "all.jsonl").read_text().splitlines()) == 6
 
 
-@pytest.mark.parametrize(("records", "heard"), [(300, 1), (30_000, 0)])
-def test_a_trickle_of_old_posts_is_no_backlog(office, records, heard):
+@pytest.mark.parametrize(
+    ("name", "records", "heard"), [("stdin", 300, 1), ("stdin", 30_000, 0), ("feed", 0, 0)]
+)
+def test_a_trickle_of_old_posts_is_no_backlog(office, name, records, heard):
     courier = office.subscribe()
     office.tell("a", at=MONDAY)
     for _ in range(3):
-        office.source(drained=False, records=records)
+        office.source(drained=False, records=records, name=name)
         office.work(courier, 1)
     assert len(office.hook.steps) == heard
 

@@ -113,12 +113,12 @@ class LaneClocks:
         if away and self._can_wait:
             return Mark(lane.time, "away", lane.current, now.wall, now.steady)
         if not away and (not caught_up or quiet < IDLE_AFTER):
-            return Mark(lane.time, "reading", lane.current, now.wall, now.steady)
+            return Mark(lane.time, "reading", lane.current, now.wall, now.steady, lane.drained)
         time = None if lane.time is None else lane.time + quiet
         if lane.time is not None and not lane.current:
             # Old posts may come in batches, so waiting closes only the window that they reached.
             time = min(lane.time + quiet, self._grid.end(lane.time) + self._lateness)
-        return Mark(time, "idle", lane.current, now.wall, now.steady)
+        return Mark(time, "idle", lane.current, now.wall, now.steady, lane.drained)
 
 
 def _believable(lane: _Lane, times: Floats, now: Now) -> Floats:

@@ -4,7 +4,7 @@ import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
 from threading import Event
@@ -30,22 +30,32 @@ _NOT_DATA_NAME = re.compile(
 
 @dataclass(frozen=True)
 class Piece:
-    """A whole file, or a range of whole lines of a large JSON-lines file."""
+    """A whole file, a stripe of one, or a range of whole lines of a large JSON-lines file."""
 
     path: Path
     options: ReadOptions
     name: str
     size: int  # in bytes as stored
     start: int | None = None  # of a range
+    stripe: tuple[int, int] = (0, 1)  # (k, n) takes the k-th of every n records
 
     can_wait: ClassVar[bool] = True
     keyword_filtered: ClassVar[bool] = False
+
+    def stripes(self, count: int) -> list["Piece"]:
+        """For a file that cannot be cut. Each stripe unpacks all of it, but decodes only its own records."""
+        if count == 1:
+            return [self]
+        return [
+            replace(self, name=f"{self.name}%{k}/{count}", size=(self.size + k) // count, stripe=(k, count))
+            for k in range(count)
+        ]
 
     def read(self, position: Any, stop: Event) -> Iterator[Batch]:
         """The position is the number of records read. The batches' `bytes_read` add up to `size`."""
         content, reported = self._content(), 0
         for batch in content.batches(position or 0):
-            used = min(self.size, content.stream.stored_bytes)
+            used = min(self.size, content.stream.stored_bytes // self.stripe[1])
             batch.progress, reported = Progress(position=content.records, bytes_read=used - reported), used
             yield batch
             if stop.is_set():
@@ -63,7 +73,9 @@ class Piece:
 
     def _content(self) -> Content:
         if self.start is None:
-            return Content(read_chunks(self.path), str(self.path), self.options, self.path)
+            return Content(
+                read_chunks(self.path), str(self.path), self.options, self.path, stripe=self.stripe
+            )
         content = Content(
             read_chunks(self.path, self.start, self.size), str(self.path), self.options, self.path
         )

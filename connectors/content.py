@@ -33,12 +33,13 @@ class Content:
         path: Path | None = None,
         *,
         live: bool = False,
+        stripe: tuple[int, int] = (0, 1),
     ) -> None:
         """`path` is the file that the bytes are from, if they can be read again."""
         self.stream = Stream(stored, label)
         self.records = 0  # lines, objects or rows so far, which is what `skip` counts
         self.is_plain_lines = False  # JSON lines as stored, so that reading can start at any line
-        self._options, self._path, self._live = options, path, live
+        self._options, self._path, self._live, self._stripe = options, path, live, stripe
         self._times = TimeReader(options.date_order, self._look_ahead)
         self._rows: RowReader | None = None
         self._header: list[str] = []
@@ -144,11 +145,13 @@ class Content:
     def _read(self, skip: int) -> Iterator[Sequence[Any]]:
         while self._blocks is None and not self.recognise():
             yield []
+        own, stripes = self._stripe
         for block in self._with_loss(self._blocks or iter(())):
-            unread = max(0, skip - self.records)
+            first = max(0, skip - self.records)
+            first += (own - self.records - first) % stripes
             self.records += len(block)
-            if not block or unread < len(block):
-                yield block[unread:]
+            if not block or first < len(block):
+                yield block[first::stripes]
 
     def _with_loss(self, blocks: Iterator[Sequence[Any]]) -> Iterator[Sequence[Any]]:
         yield from blocks

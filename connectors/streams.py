@@ -6,7 +6,6 @@ An empty chunk means that a live source has nothing more for now, and every step
 import codecs
 import json
 import sys
-import zlib
 from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
 from itertools import chain
@@ -24,7 +23,7 @@ FREE_EXPANSION_BYTES = 64 << 20
 # Each decompressor, and how much it is fed at once so that no single step can fill the memory.
 # They are imported on use, since Python can be built without bz2 and lzma.
 _CODECS: dict[tuple[bytes, ...], tuple[Callable[[], Any], int]] = {
-    (b"\x1f\x8b",): (lambda: zlib.decompressobj(31), 4096),
+    (b"\x1f\x8b",): (lambda: import_module("isal.isal_zlib").decompressobj(31), 4096),
     (b"\x28\xb5\x2f\xfd", b"\x50\x2a\x4d\x18"): (
         lambda: import_module("zstandard").ZstdDecompressor(max_window_size=1 << 31).decompressobj(),
         2048,

@@ -1,5 +1,7 @@
 """The `socioscope` command. Each subcommand is `command` in its own cli_NAME module, loaded on use."""
 
+import atexit
+import gc
 import os
 from importlib import import_module
 from typing import Any
@@ -30,6 +32,12 @@ COMMANDS = {
 }
 
 
+def collect_seldom() -> None:
+    """Posts and imports make many objects and few cycles, and a last collection only delays the exit."""
+    gc.set_threshold(50_000, 5, 5)
+    atexit.register(gc.freeze)
+
+
 class _Refusal(click.ClickException):
     exit_code = EXIT_NEEDS_A_PERSON
 
@@ -49,6 +57,7 @@ class _Commands(click.Group):
             formatter.write_dl(list(COMMANDS.items()))
 
     def invoke(self, ctx: click.Context) -> Any:
+        collect_seldom()
         try:
             return super().invoke(ctx)
         except UserError as error:

@@ -10,7 +10,7 @@ from pathlib import Path
 from socioscope.connectors.archive import Piece
 from socioscope.connectors.decoder import EXPECTED
 from socioscope.daemon.analysis import Analysis
-from socioscope.daemon.archive_counting import ARCHIVE, Job, count_pieces
+from socioscope.daemon.archive_counting import ARCHIVE, Job, count_pieces, striped
 from socioscope.daemon.editions import configure_signals, read_schedule, versions
 from socioscope.daemon.feeds import counting_rules, patience
 from socioscope.daemon.identity import create_context, read_identity
@@ -24,6 +24,7 @@ from socioscope.models.tally import Tally, merge
 from socioscope.models.windows import HOUR, Grid
 
 Report = Callable[[str, float, float], None]  # a phase, how much of it is done, and of how much
+_SECONDS_A_CHECKPOINT = 1.0
 
 
 def replay(
@@ -52,12 +53,12 @@ def _count(context: Context, pieces: Sequence[Piece], report: Report) -> dict[st
     store, settings, regions, intake = context.store, context.settings, context.regions, Intake(context)
     waiting = patience(settings, context.grid.seconds)
     job = Job(counting_rules(store, settings), regions.spec, regions.document, read_schedule(store), waiting)
-    resumed = [(piece, read_position(store, piece.name)) for piece in pieces]
+    resumed = [(piece, read_position(store, piece.name)) for piece in striped(pieces, store)]
     useful = {str(piece.path) for piece, position in resumed if position is not None}
     refusals: dict[str, str] = {}
     rejected: dict[str, Counter[str]] = {str(piece.path): Counter() for piece in pieces}
     held: list[Tally] = []
-    done, size, due = 0, sum(piece.size for piece in pieces), time.monotonic() + 1
+    done, size, due = 0, sum(piece.size for piece in pieces), time.monotonic() + _SECONDS_A_CHECKPOINT
     intake.begin([ARCHIVE])
     for counted in count_pieces(job, resumed):
         if (tally := counted.tally) is None:
@@ -74,7 +75,7 @@ def _count(context: Context, pieces: Sequence[Piece], report: Report) -> dict[st
         report("Counting", done := done + tally.bytes_read, size)
         if time.monotonic() >= due:
             intake.checkpoint([merge(held)])
-            held, due = [], time.monotonic() + 1
+            held, due = [], time.monotonic() + _SECONDS_A_CHECKPOINT
     if held:
         intake.checkpoint([merge(held)])
     return {path: _useless(path, why) for path, why in rejected.items() if path not in useful} | refusals

@@ -1,9 +1,11 @@
 """Twitter's v1.1 tweets and stream messages."""
 
+import re
+
 from msgspec import Raw, Struct, json
 
 from socioscope.connectors.rejects import add_post
-from socioscope.connectors.times import parse_time
+from socioscope.connectors.times import parse_time, snowflake_ms
 from socioscope.connectors.values import Skipped, box, language, point, unescape
 from socioscope.models.records import Batch, Post
 
@@ -70,9 +72,17 @@ class _Message(Struct, gc=False):
 
 _decode = json.Decoder(_Message).decode
 _decode_keys = json.Decoder(dict[str, Raw]).decode
+_opens_a_repost = re.compile(
+    rb'\{"created_at": ?".{30}", ?"id": ?(\d{1,19}), ?"id_str": ?"\d+", ?"text": ?"RT @'
+).match
 
 
 def read(message: bytes, batch: Batch) -> bool:
+    # Reposts are most of a stream's bytes. One that ends with its own id's time is whole: skip it.
+    head = _opens_a_repost(message)
+    if head and message[-24:].rstrip().endswith(b'"%d"}' % snowflake_ms(int(head[1]))):
+        batch.reposts += 1
+        return True
     tweet = _decode(message)
     user = tweet.user
     text = tweet.extended_tweet.full_text if tweet.extended_tweet else tweet.full_text or tweet.text

@@ -68,7 +68,6 @@ def _tweet(post: Post) -> dict[str, Any]:
         "user": {"id": int(author), "id_str": author, **names, "location": post.profile or None, **_USER},
         **_TWEET,
         "lang": post.lang,
-        "timestamp_ms": str(int(post.time * 1000)),
     }
     if len(text) > _CLASSIC_LENGTH:
         whole = {"full_text": text, "display_text_range": [0, len(text)], "entities": _ENTITIES}
@@ -90,10 +89,14 @@ def _tweet(post: Post) -> dict[str, Any]:
     return tweet
 
 
+def _streamed(post: Post, **more: Any) -> dict[str, Any]:
+    return _tweet(post) | more | {"timestamp_ms": str(int(post.time * 1000))}
+
+
 def _repost(original: Post, by: Post, serial: int) -> dict[str, Any]:
     text = f"RT @s{original.author}: {original.text}"[:_CLASSIC_LENGTH]
     repost = Post(str(post_id(by.time, serial)), by.time, by.author, text, by.lang, by.profile)
-    return _tweet(repost) | {"retweeted_status": _tweet(original)}
+    return _streamed(repost, retweeted_status=_tweet(original))
 
 
 def _delete(post: Post, now: float) -> dict[str, Any]:
@@ -108,7 +111,7 @@ def tweet_lines(scenario: Scenario, hour: int, drafts: Sequence[Draft]) -> Itera
     serial = len(drafts)
     for index, draft in enumerate(drafts):
         post = draft.post
-        yield "counted", encode(_tweet(post))
+        yield "counted", encode(_streamed(post))
         while (kind := chance()) < scenario.reposts + scenario.deletes:
             earlier = drafts[int(chance() * (index + 1))].post
             serial += 1

@@ -52,11 +52,15 @@ def parse_time(text: str) -> float:
     return time
 
 
+def snowflake_ms(post_id: int) -> int:
+    return (post_id >> 22) + _SNOWFLAKE_EPOCH_MS
+
+
 def snowflake_time(post_id: str) -> float:
     """The second at which X issued an id. Raises ValueError for ids from before it put times in them."""
     if not (17 <= len(post_id) <= 19 and post_id.isdecimal()):
         raise ValueError("the id holds no time")
-    return float(((int(post_id) >> 22) + _SNOWFLAKE_EPOCH_MS) // 1000)
+    return float(snowflake_ms(int(post_id)) // 1000)
 
 
 class TimeReader:

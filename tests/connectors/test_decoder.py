@@ -24,6 +24,19 @@ def decode(*records, **options):
     return Decoder(ReadOptions(**options)).decode(messages)
 
 
+def test_a_streamed_repost_is_taken_on_sight_only_when_it_is_whole():
+    def repost(number):
+        stamp = str((number >> 22) + 1288834974657)
+        body = {"id": number, "text": "RT @a: b", "retweeted_status": TWEET, "timestamp_ms": stamp}
+        return json.dumps(TWEET | body).encode()
+
+    whole, later = repost(1 << 60), repost(1 << 61)
+    assert decode(TWEET, whole, whole + b"\r\n").reposts == 2
+    broken = [whole[:end] + rest for end in range(1, len(whole)) for rest in (b"", later)]
+    batch = decode(TWEET, *broken)
+    assert (batch.reposts, len(batch.rejects)) == (0, len(broken))
+
+
 def x_line(**changes):
     return LINE | {"data": LINE["data"] | changes}
 

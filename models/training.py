@@ -1,6 +1,5 @@
-"""Learning from labelled texts, with river's logistic regression and AdaGrad."""
+"""Learning from labelled texts, by logistic regression with river's loss and AdaGrad."""
 
-from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
@@ -46,32 +45,26 @@ def fit(
     bias_rate: float = _BIAS_RATE,
 ) -> Classifier:
     """Go on from `start` with shuffled passes over the texts. The same input gives the same weights."""
-    from river import linear_model, optim  # takes a second, which counting never pays
+    from river import optim  # slow to import, which counting never pays
 
-    rows = start.features.extract(texts)
-    used = np.unique(np.concatenate(rows))
-    experience = np.frombuffer(start.experience, np.uint8).copy()
-    optimizer = optim.AdaGrad(_RATE, eps=_DAMPING)
-    squares = _DAMPING * (2 ** (experience[used] / _STEPS) - 1)
-    optimizer.g2.update(zip(used.tolist(), squares.tolist(), strict=True))
-    # river learns the change to the stored weights; what those say of a text enters through its intercept.
-    model = linear_model.LogisticRegression(optimizer, intercept_lr=bias_rate)
+    rows = []
+    for features in start.features.extract(texts):
+        indices, counts = np.unique(features, return_counts=True)
+        rows.append((indices, counts * len(features) ** -0.5))
+    weights = start.table.astype(float)
+    squares = _DAMPING * (2 ** (np.frombuffer(start.experience, np.uint8) / _STEPS) - 1)
+    loss, optimizer = optim.losses.Log(), optim.AdaGrad(_RATE, eps=_DAMPING)
     bias, shuffle = start.bias, np.random.default_rng(0).permutation
     for index in np.concatenate([shuffle(len(rows)) for _ in range(passes)]).tolist():
-        row = rows[index]
-        value = len(row) ** -0.5
-        stored = float(start.table[row].sum()) * value
-        model.intercept = bias + stored
-        model.learn_one(
-            {feature: count * value for feature, count in Counter(row.tolist()).items()},
-            bool(labels[index]),
-            w=1.0 if importance is None else float(importance[index]),
-        )
-        bias = model.intercept - stored
-    weights, changes = start.table.copy(), model.weights
-    weights[used] += [changes[feature] for feature in used.tolist()]
-    squares = np.array([optimizer.g2[feature] for feature in used.tolist()])
-    experience[used] = np.minimum(np.rint(_STEPS * np.log2(1 + squares / _DAMPING)), 255)
+        indices, values = rows[index]
+        # river steps a text's weights as one array, which is many times faster than one by one.
+        own, optimizer.g2[0] = weights.take(indices), squares.take(indices)
+        slope = loss.gradient(bool(labels[index]), float(own @ values) + bias)
+        slope *= 1.0 if importance is None else float(importance[index])
+        weights[indices] = optimizer.step({0: own}, {0: slope * values})[0]
+        squares[indices] = optimizer.g2[0]
+        bias -= bias_rate * slope
+    experience = np.minimum(np.rint(_STEPS * np.log2(1 + squares / _DAMPING)), 255).astype(np.uint8)
     return replace(start, weights=weights.astype("<f2").tobytes(), experience=experience.tobytes(), bias=bias)
 
 

@@ -2,6 +2,7 @@
 
 import html
 import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from io import BufferedReader
@@ -34,7 +35,7 @@ def command(configuration: Configuration, file: BufferedReader) -> None:
     with Store(settings.state) if stored else nullcontext() as store:
         model = ailment_model(settings, store)
     for texts in _batches(file):
-        answers: list[dict[str, Any]] = [{"matches": [], "ailment": None} for _ in texts]
+        answers: defaultdict[int, dict[str, Any]] = defaultdict(_unmatched)
         for signal, (_, matched) in zip(
             matcher.signals, matcher.match(texts, [""] * len(texts)), strict=True
         ):
@@ -43,7 +44,14 @@ def command(configuration: Configuration, file: BufferedReader) -> None:
             if signal.name == settings.ailment_signal and len(matched):
                 for index, ailment in zip(matched, model.infer([texts[i] for i in matched]), strict=True):
                     answers[index]["ailment"] = model.names[ailment] if ailment >= 0 else None
-        click.echo("\n".join(map(json.dumps, answers)))
+        lines = [json.dumps(_unmatched())] * len(texts)
+        for index, answer in answers.items():
+            lines[index] = json.dumps(answer)
+        click.echo("\n".join(lines))
+
+
+def _unmatched() -> dict[str, Any]:
+    return {"matches": [], "ailment": None}
 
 
 def _batches(file: BufferedReader) -> Iterator[list[str]]:

@@ -40,6 +40,13 @@ def words_of(texts: Sequence[str]) -> list[list[str]]:
 
 def mask(text: str) -> str:
     """The text with mentions, e-mail addresses and links to profiles masked."""
+    if "/" in text or "@" in text or "did:" in text or "＠" in text:
+        # None spans a space, and the patterns are slow over plain words.
+        return " ".join([part if part.isalpha() else _mask_part(part) for part in text.split(" ")])
+    return text
+
+
+def _mask_part(text: str) -> str:
     if "/" in text or "did:" in text:
         text = _PROFILE_LINK.sub("[link]", text)
     if "@" in text or "＠" in text:

@@ -17,11 +17,14 @@ def listen(address: str) -> socket.socket:
     host, _, port = address.rpartition(":")
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        return socket.create_server((host.strip("[]"), int(port)), family=family)
+        listener = socket.create_server((host.strip("[]"), int(port)), family=family)
     except OSError as error:
         raise UserError(
             f"cannot listen on {address} ({error.strerror}): give --listen another address"
         ) from None
+    # Connections inherit it. Otherwise each small body waits 40 ms for its headers to be acknowledged.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
 
 
 def operations_app(supervisor: Supervisor, metrics: CollectorRegistry) -> FastAPI:

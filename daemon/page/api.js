@@ -30,7 +30,7 @@ export async function download(name, values) {
   const response = await request(address(`tables/${name}`, values));
   const link = document.createElement("a");
   link.href = URL.createObjectURL(await response.blob());
-  link.download = `socioscope-${name}.${values.format ?? "csv"}`;
+  link.download = `socioscope-${site.status.simulated ? "simulated-" : ""}${name}.${values.format ?? "csv"}`;
   link.click();
   setTimeout(() => URL.revokeObjectURL(link.href), 60_000);
 }

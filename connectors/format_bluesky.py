@@ -18,6 +18,10 @@ class _Record(Struct, gc=False):
     langs: object = None
 
 
+class _Account(Struct, gc=False):
+    status: object = None
+
+
 class _Commit(Struct, gc=False):
     """Version 1's `commit`, or version 2's `payload`, which also has the account and the time."""
 
@@ -28,6 +32,7 @@ class _Commit(Struct, gc=False):
     collection: str = ""
     rkey: str = ""
     record: _Record | None = None
+    account: _Account | None = None
 
 
 class _Event(_Commit, gc=False):
@@ -50,6 +55,8 @@ def read(message: bytes, batch: Batch) -> bool:
         return False
     if commit is None:
         batch.notices += 1
+        if (account := (event.payload or event).account) and account.status == "deleted":
+            batch.departed.append(did)
     elif commit.collection == _REPOSTS and commit.operation == "create":
         batch.reposts += 1
     elif commit.collection != _POSTS:

@@ -9,7 +9,7 @@ import numpy as np
 
 from socioscope.connectors.source import Source
 from socioscope.models import sketch
-from socioscope.models.counter import Counter
+from socioscope.models.counter import Counter, hash_names
 from socioscope.models.records import Batch
 from socioscope.models.schedule import Schedule
 from socioscope.models.schema_guard import SchemaGuard
@@ -69,6 +69,7 @@ class Reader:
         for window, layers in tally.sets.items():
             if EVERYONE in layers:
                 layers[editions[self._counter.schedule.index(window)]] = sketch.EMPTY
+        tally.deleted += hash_names(self._counter.rules.hash_key, batch.departed).tolist()
         if batch.counts:
             times = np.concatenate((times, [row.time for row in batch.counts]))
         tally.marks = self._clocks.observe(progress, times, now)

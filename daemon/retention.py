@@ -30,6 +30,9 @@ def expire_texts(store: Store, settings: Settings, now: float, analysed: int) ->
     _delete(store, "samples", f"{aged[0]} AND window < ?", *aged[1:], analysed)
     _delete(store, "rejects", *aged)
     _delete(store, "labels", *aged)
+    # Samples have no index by author, so the texts of deleted accounts are looked for here.
+    departed = "text != '' AND EXISTS (SELECT 1 FROM tombstones WHERE hash = author)"
+    _delete(store, "samples", departed, action="UPDATE samples SET text = ''")
     # A post is older than its deletion, so once that time has settled the post cannot be stored again.
     _delete(store, "tombstones", "stored < ?", max(now - keep, min(frontier.settled, now) - HOUR))
     store.clear_log()
@@ -49,7 +52,7 @@ def expire_results(store: Store, settings: Settings, analysed: int) -> None:
         store.db.execute("DELETE FROM outbox WHERE incident NOT IN (SELECT id FROM incidents)")
 
 
-def _delete(store: Store, table: str, condition: str, *values: float | str) -> None:
+def _delete(store: Store, table: str, condition: str, *values: float | str, action: str = "") -> None:
     """In short transactions, with the search outside them, so that counting never waits long."""
     search = (
         f"SELECT rowid FROM {table} WHERE rowid >= ? AND {condition} ORDER BY rowid LIMIT {_ROWS_AT_ONCE}"
@@ -58,6 +61,6 @@ def _delete(store: Store, table: str, condition: str, *values: float | str) -> N
     while rows := store.db.execute(search, (first, *values)).fetchall():
         with store.transaction():
             # The condition again, since a new row may have taken the number of one just deleted.
-            delete = f"DELETE FROM {table} WHERE rowid = ? AND {condition}"
+            delete = f"{action or f'DELETE FROM {table}'} WHERE rowid = ? AND {condition}"
             store.db.executemany(delete, (row + values for row in rows))
         (first,) = rows[-1]

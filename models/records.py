@@ -61,6 +61,7 @@ class Batch(Struct):
     filtered: int = 0  # valid, but not a post: likes, follows
     rejects: list[Reject] = []
     deleted: list[str] = []  # ids of posts to erase; their records are among the notices
+    departed: list[str] = []  # authors who deleted their accounts, likewise
     format: str = ""  # what was recognised, for people: "twarc CSV (time=created_at, text=text)"
     dates_only: bool = False  # the times have no time of day
     progress: Progress = field(default_factory=Progress)

@@ -92,7 +92,7 @@ class Tally(Struct):
     records: dict[int, int] = {}  # by window start; the receiver knows which of them are late
     matches: list[Match] = []
     given: list[Given] = []
-    deleted: list[int] = []
+    deleted: list[int] = []  # hashes of posts, and of authors who have left
     outcomes: dict[str, int] = {}  # reposts, notices and filtered records
     rejected: dict[str, int] = {}  # by reason
     rejects: list[Reject] = []

@@ -1,5 +1,6 @@
 """The state folder: what it holds, what leaves it, and how it is refused."""
 
+import re
 import time
 from typing import get_args
 
@@ -8,7 +9,7 @@ import pytest
 from socioscope.daemon.analysis import read_cursor
 from socioscope.daemon.intake import Frontier
 from socioscope.daemon.results import Result
-from socioscope.daemon.retention import expire_results, expire_texts
+from socioscope.daemon.retention import expire, expire_results, expire_texts
 from socioscope.daemon.settings import Settings
 from socioscope.daemon.store import FILE_NAME, FORMAT, Store
 from socioscope.daemon.tables import TABLES
@@ -91,6 +92,27 @@ def test_forgotten_texts_leave_the_files_of_a_running_daemon_and_stay_out(state)
     held = every_byte(state)
     assert [secret for secret in secrets if secret in held] == []
     assert b"<author-101>" in held
+
+
+def test_a_deleted_post_and_a_deleted_account_lose_their_texts(state):
+    def event(did, second, **rest):
+        return {"did": did, "time_us": (MONDAY + second) * 10**6, "kind": next(iter(rest)), **rest}
+
+    def commit(did, second, operation):
+        record = {"text": f"smoke says {did[-4:]}"}
+        fields = {"operation": operation, "collection": "app.bsky.feed.post", "rkey": "a", "record": record}
+        return event(did, second, commit=fields)
+
+    source = Scripted()
+    with daemon_on(state, source, **SMOKE):
+        source.send([commit(f"did:plc:{name}", 1, "create") for name in ("kept", "oops", "gone")])
+        eventually(lambda: texts(state) == 3)
+        source.send([commit("did:plc:oops", 2, "delete"), event("did:plc:kept", 3, account={"active": True})])
+        source.send([event("did:plc:gone", 4, account={"active": False, "status": "deleted"})])
+        eventually(lambda: ledger(state).get("notice") == 3)
+    with Store(state) as store:
+        expire(store, Settings())
+    assert re.findall(rb"smoke says (....)", every_byte(state)) == [b"kept"]
 
 
 def test_a_backup_of_a_running_daemon_is_whole_and_can_be_run_on(tmp_path, state):

@@ -2,8 +2,18 @@
 
 import logging
 import sys
+from contextlib import suppress
 
 import structlog
+
+
+class _Log(structlog.WriteLogger):
+    def msg(self, message: str) -> None:
+        """A log on a full disk must not end the stage that waits for room."""
+        with suppress(OSError):
+            super().msg(message)
+
+    debug = info = warning = error = critical = msg
 
 
 def configure_logs(level: str) -> None:
@@ -19,7 +29,7 @@ def configure_logs(level: str) -> None:
             else structlog.processors.JSONRenderer(),
         ],
         wrapper_class=structlog.make_filtering_bound_logger(level),
-        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        logger_factory=lambda *_: _Log(sys.stderr),
     )
     # Libraries log URLs, which can hold secrets. What matters in their failures is logged by our callers.
     logging.getLogger().addHandler(logging.NullHandler())

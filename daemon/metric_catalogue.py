@@ -32,7 +32,7 @@ CATALOGUE = {
     "incidents_open": ("kind severity", "Incidents not yet resolved."),
     "incidents_stored": ("kind", "Incidents within the retention, open or resolved."),
     "alerts_total": ("", "Steps of incidents put in the outbox."),
-    "deliveries_total": ("subscriber outcome", "Alerts `sent`, `failed` for now, or `skipped` as stale."),
+    "deliveries_total": ("subscriber outcome", "Alerts `sent`, `failed` for now, `refused` or `skipped`."),
     "delivery_backlog": ("subscriber", "Alerts that the subscriber has yet to be given."),
     "delivery_oldest_seconds": ("subscriber", "How long the subscriber's oldest alert has been due."),
     "worker_records_total": ("outcome", "Records that this counting worker has published."),

@@ -102,9 +102,14 @@ def _rki() -> Iterator[Row]:
         for counts, flags in (np.array(weeks).T for weeks in series.values())
         if not flags[:9].any()
     ]
-    caught = false = ears_caught = ears_weeks = ears_runs = 0
+    caught = covered = false = ears_caught = ears_weeks = ears_runs = 0
     for counts, outbreak in usable:
-        raised = outbreak[[(incident.raised - MONDAY) // WEEK - 1 for incident in incidents_of(counts, WEEK)]]
+        spans = [
+            slice((it.raised - MONDAY) // WEEK - 1, it.resolved and (it.resolved - MONDAY) // WEEK - 1)
+            for it in incidents_of(counts, WEEK)
+        ]
+        raised = outbreak[[span.start for span in spans]]
+        covered += any(outbreak[span].any() for span in spans)
         caught, false = caught + int(raised.any()), false + int((~raised).sum())
         alarms = ears(counts) > EARS_LEVEL
         ears_caught += int((alarms & outbreak).any())
@@ -117,6 +122,7 @@ def _rki() -> Iterator[Row]:
         "as many",
         caught >= ears_caught,
     )
+    yield Row("RKI: the same, counting an incident that opened earlier and is still open", str(covered))
     yield Row(
         "RKI: false alarms",
         str(false),

@@ -78,7 +78,7 @@ def follow_alarm(stream: Stream, pace: Pace, count: float, exposure: float, disp
     stream.plateau_exposure += exposure
     stream.plateau_windows += 1
 
-    over = stream.calm > (2.5 if stream.low >= 3 else 4.5)
+    over = stream.calm > (4.5 if stream.low < 3 else 2.5 if stream.high > 1 else 1.0)
     if over or stream.plateau_windows >= pace.settle:
         usual = stream.rate * stream.plateau_exposure
         if not over and score(stream.plateau_counts, usual, dispersion / stream.plateau_windows) > 2:

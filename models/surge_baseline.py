@@ -182,9 +182,11 @@ def grow_older(stream: Stream, pace: Pace) -> None:
 
 @inner
 def return_from_gap(stream: Stream, pace: Pace) -> None:
-    """The level may have moved unseen during a long gap, so for a while only a gross rise counts."""
+    """The level may have moved unseen during a gap, so for a while only a gross rise counts."""
+    if stream.missed >= min(pace.settle, WARM_UP):
+        stream.wary = WARM_UP
     if stream.missed >= pace.settle and stream.windows:
-        stream.lasted, stream.wary = 0, WARM_UP
+        stream.lasted = 0
         restart(stream)
         _shorten_level(stream, max(1.0, 10 * stream.windows / (stream.counts + 1)))
     stream.missed = 0

@@ -76,7 +76,7 @@ class SurgeDetector:
 
     @property
     def activity(self) -> float:
-        return activity(self._streams[0])
+        return float(activity(self._streams[0]))
 
     @property
     def warming(self) -> int:

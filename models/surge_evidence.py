@@ -27,7 +27,7 @@ from socioscope.models.surge_state import (
     inner,
 )
 
-_DEBT = 1.5  # what each recent alarm adds to a wild stream's threshold
+_DEBT = 3.0  # what each recent alarm adds to a wild stream's threshold
 
 
 @inner
@@ -111,5 +111,6 @@ def stands_out(stream: Stream, pace: Pace, hour: float, best: int, width: float,
     rate = stream.rate_before[best]
     former = stream.former * (1.3 if stream.former > 1.3 * rate else 1.0)
     return bool(
-        observed > exposed * rate * explained and score(observed, exposed * former + 1e-9, width / age) > 1.5
+        observed > exposed * rate * explained + 10 * (stream.wary > 0)
+        and score(observed, exposed * former + 1e-9, width / age) > 1.5
     )

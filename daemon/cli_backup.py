@@ -6,7 +6,7 @@ from pathlib import Path
 import click
 
 from socioscope.daemon.configuration import Configuration, with_configuration
-from socioscope.daemon.store import FILE_NAME, Store, damaged, drafting
+from socioscope.daemon.store import FILE_NAME, Store, drafting
 from socioscope.models.errors import UserError
 
 
@@ -24,6 +24,4 @@ def command(configuration: Configuration, folder: Path) -> None:
                 store.db.execute("VACUUM INTO ?", (str(draft),))
         except (OSError, sqlite3.OperationalError) as error:
             raise UserError(f"cannot write in {folder}: {getattr(error, 'strerror', error)}") from None
-        except sqlite3.DatabaseError as error:
-            raise damaged(store.path, str(error)) from None
     click.echo(f"Copied the store to {folder} ({target.stat().st_size / 1e6:,.1f} MB).")

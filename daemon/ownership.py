@@ -7,7 +7,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from socioscope.daemon.store import FILE_NAME, damaged, is_disk_full, no_room
+from socioscope.daemon.store import FILE_NAME, damaged, is_damage, is_disk_full, no_room
 from socioscope.models.errors import UserError
 
 
@@ -28,7 +28,7 @@ def owning(folder: Path) -> Iterator[None]:
     except sqlite3.DatabaseError as error:
         if is_disk_full(error):
             raise no_room(folder) from None
-        if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT:
+        if is_damage(error):
             raise damaged(folder / FILE_NAME, str(error)) from None
         raise
     finally:

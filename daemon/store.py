@@ -78,8 +78,10 @@ class Store:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *_: object) -> None:
+    def __exit__(self, _kind: object, error: BaseException | None, _trace: object) -> None:
         self.db.close()
+        if is_damage(error):
+            raise damaged(self.path, str(error)) from None
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -166,6 +168,10 @@ def damaged(path: Path, cause: str) -> UserError:
 
 def no_room(folder: Path) -> UserError:
     return UserError(f"there is no room in {folder}. Nothing was lost: make room and start again")
+
+
+def is_damage(error: BaseException | None) -> bool:
+    return getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_CORRUPT
 
 
 def is_disk_full(error: sqlite3.Error) -> bool:

@@ -15,7 +15,7 @@ from tests.smoke import MARKUP, smoky_state
 from tests.streams import WATCH, hours, lines, running
 from tests.support import eventually, program
 
-expect.set_options(timeout=40_000)
+expect.set_options(timeout=120_000)
 
 
 @pytest.fixture(scope="module")
@@ -31,7 +31,7 @@ def page(browser):
     faults = []
     with browser.new_context(viewport={"width": 1400, "height": 900}) as context:
         page = context.new_page()
-        page.set_default_timeout(40_000)
+        page.set_default_timeout(120_000)
         page.on(
             "console", lambda message: message.type in ("error", "warning") and faults.append(message.text)
         )

@@ -100,7 +100,7 @@ class Decoder:
                 if self._house.read(record, batch):
                     self._usual, self._latest = None, self._house
                 return
-            record = listed
+            record = format_x.flattened(record, listed)
         for item in record if isinstance(record, list) else [record]:
             if isinstance(item, dict):
                 self._read(item, msgspec.json.encode(item), batch)

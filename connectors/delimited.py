@@ -1,7 +1,9 @@
 """Rows of CSV and its relatives, in which one broken row costs no other."""
 
+import codecs
 import csv
 import io
+import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import Any
@@ -13,15 +15,20 @@ from socioscope.models.records import Reject
 DELIMITERS = ",\t;|"
 MAX_CELL_CHARS = 1 << 20
 MAX_OPEN_LINES = 100  # that a live source may leave inside a quote before the quote is taken as stray
+_TIME_OR_ID = re.compile(r"(\w+ ){0,2}\d[\d/.:, -]{5}")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
+
+# Byte by byte, so that neither a damaged byte nor a late first accent decides for a whole table.
+OR_WINDOWS = "windows-1252"
+codecs.register_error(OR_WINDOWS, lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end))  # type: ignore[attr-defined]
 
 
 def text_lines(data: bytes) -> list[str]:
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # Decoded one by one, most lines stay ASCII, which is the fastest to split.
-    return [line.decode(errors="replace") for line in io.BytesIO(data)]
+    return [line.decode(errors=OR_WINDOWS) for line in io.BytesIO(data)]
 
 
 def first_rows(lines: Iterable[str], delimiter: str, limit: int) -> Iterator[tuple[list[str], int]]:
@@ -39,18 +46,20 @@ def split_rows(
 ) -> Iterator[list[list[str] | Reject]]:
     """Blocks of rows, each of `width` cells and a spare empty one."""
     held: list[str] = []
+    typed = True  # until a doubled quote shows that a program wrote it, whose quotes are never stray
     for run in stream.whole_lines(encoding):
+        typed = typed and b'""' not in run
         lines = text_lines(run)
         lines, skip_lines = held + lines[skip_lines:], max(0, skip_lines - len(lines))
-        rows, held = _split(lines, delimiter, width, final=not run and len(held) > MAX_OPEN_LINES)
+        rows, held = _split(lines, delimiter, width, typed, final=not run and len(held) > MAX_OPEN_LINES)
         if rows or not run:
             yield rows
     if held and not stream.cut_short:
-        yield _split(held, delimiter, width, final=True)[0]
+        yield _split(held, delimiter, width, typed, final=True)[0]
 
 
 def _split(
-    lines: list[str], delimiter: str, width: int, *, final: bool
+    lines: list[str], delimiter: str, width: int, typed: bool, *, final: bool
 ) -> tuple[list[list[str] | Reject], list[str]]:
     """The rows, and the lines of a last one whose quote may yet close."""
     rows: list[list[str] | Reject] = []
@@ -66,6 +75,8 @@ def _split(
                     if any(row[width:]) or (len(row) < width and end > done + 1):
                         break
                     row = (row + [""] * width)[:width]
+                elif typed and end > done + 1 and _are_rows(lines[done], lines[end - 1], delimiter, width):
+                    break
                 done = end
                 if any(map(str.strip, row)):
                     row.append("")
@@ -81,6 +92,14 @@ def _split(
         rows += [_mend(line, delimiter, width) for line in lines[done:end] if not line.isspace()]
         done = end
     return rows, []
+
+
+def _are_rows(first: str, last: str, delimiter: str, width: int) -> bool:
+    """Whether the ends of one quoted row are each a whole row, with a time or an id in the same column."""
+    one, other = (_mend(line, delimiter, width) for line in (first, last))
+    if isinstance(one, Reject) or isinstance(other, Reject):
+        return False
+    return any(_TIME_OR_ID.match(a) and _TIME_OR_ID.match(b) for a, b in zip(one, other, strict=True))
 
 
 def _mend(line: str, delimiter: str, width: int) -> list[str] | Reject:

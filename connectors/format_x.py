@@ -3,6 +3,8 @@
 X's guides say "tweet" where its schemas say "post", so both spellings are read.
 """
 
+from typing import Any
+
 from msgspec import Struct, field, json
 
 from socioscope.connectors.rejects import NO_TEXT, NO_TIME, add_post, reject
@@ -107,15 +109,31 @@ def read(message: bytes, batch: Batch) -> bool:
         return _read_data(line, line.data if isinstance(line.data, list) else [line.data], batch)
     if line.text is not None:
         edits = line.edit_history_tweet_ids or line.edit_history_post_ids
-        if flattened := bool(line.twarc or edits or (line.author and line.author_id)):
+        if is_flat := bool(line.twarc or edits or (line.author and line.author_id)):
             _read_post(line, line.author, line.geo, batch)
-        return flattened
+        return is_flat
     if line.action == "delete" and line.id:
         batch.deleted.append(line.id)
     elif not (line.action and line.reason) and not _is_empty_or_error(line):
         return False
     batch.notices += 1
     return True
+
+
+def flattened(page: dict[str, Any], posts: list[Any]) -> list[Any]:
+    """Each post with its own author and place, so that a fault in one costs the others nothing."""
+    if not isinstance(includes := page.get("includes"), dict):
+        return posts
+    users, places = (
+        {str(item.get("id")): item for item in items if type(item) is dict} if type(items) is list else {}
+        for items in (includes.get("users"), includes.get("places"))
+    )
+    for post in posts:
+        if type(post) is dict:
+            post.setdefault("author", users.get(str(post.get("author_id")), {}))
+            if type(geo := post.get("geo")) is dict:
+                geo |= places.get(str(geo.get("place_id")), {})
+    return posts
 
 
 def _is_empty_or_error(line: _Message) -> bool:

@@ -54,6 +54,7 @@ POST_FIELDS, COUNT_FIELDS = tuple(_POST_NAMES), tuple(_COUNT_NAMES)
 LOCATION_FIELDS = frozenset({"location", "lat", "lon_lat", "lat_lon", "place", "city", "state", "box"})
 # What would otherwise be read in preference to a column that the user names.
 _RIVALS = {"id": ["first_id"], "text": ["long_text"], "lat": ["lon_lat", "lat_lon"]}
+_DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\w{3} \w{3} \d\d \d\d:")
 
 
 @lru_cache(maxsize=4096)
@@ -99,6 +100,8 @@ def explain_missing(header: Sequence[str], named: Mapping[Field, str]) -> str:
     """What keeps a table from being read, and the option that mends it. Empty if nothing does."""
     fields = find_fields(header, named)
     keys = {header_key(name) for name in header}
+    if not is_usable(fields) and keys.isdisjoint(KNOWN_HEADERS) and any(map(_DATE.match, header)):
+        return "has dates in its first row: it needs a header row, such as time,text,location or date,count"
     # The first row may be a post and no header at all.
     shown = [name if len(name) <= 40 and not re.search(r"@|\d{5}", name) else "…" for name in header if name]
     found = f"Its headers are: {', '.join(shown[:100])}"
@@ -110,7 +113,8 @@ def explain_missing(header: Sequence[str], named: Mapping[Field, str]) -> str:
     options = " ".join(f"--column {field}=HEADER" for field in lacking)
     return (
         f"has no {' or '.join(lacking)} column that is recognised. {found}. Posts need a time and a text: "
-        f"name the column with {options}. Ready-made counts need the headers window and count"
+        f"name the column with {options}. Ready-made counts need a time and a count: name it with "
+        "--column count=HEADER"
     )
 
 

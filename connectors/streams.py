@@ -79,14 +79,7 @@ class Stream:
             return _known_encoding(named)
         if is_json and b'\n{"' in self.head:
             return "utf-8"  # whatever damage the first line has
-        encoding = json.detect_encoding(self.head)
-        if is_json or encoding != "utf-8" or self.head.isascii():
-            return encoding
-        from charset_normalizer import from_bytes
-
-        sample = self.head if self.ended else self.head.rstrip(bytes(range(128, 256)))
-        matches = from_bytes(sample, steps=1, chunk_size=64, threshold=100, cp_isolation=["utf_8", "cp1252"])
-        return max((match.encoding for match in matches), default="utf_8")
+        return json.detect_encoding(self.head)
 
     def utf8(self, encoding: str) -> Iterator[bytes]:
         if codecs.lookup(encoding).name == "utf-8":

@@ -11,7 +11,7 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import IO, Any
 
-from socioscope.connectors.delimited import DELIMITERS, first_rows, split_rows, text_lines
+from socioscope.connectors.delimited import DELIMITERS, OR_WINDOWS, first_rows, split_rows, text_lines
 from socioscope.connectors.headers import header_key
 from socioscope.connectors.rejects import CUT_SHORT
 from socioscope.connectors.source import NotRecords
@@ -105,7 +105,9 @@ def _find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> tuple
 
 
 def _delimited(stream: Stream, known: Collection[str], encoding: str) -> Table:
-    lines = text_lines(stream.head[: 1 << 18].decode(encoding, "replace").removeprefix("\ufeff").encode())
+    head = stream.head[: 1 << 18]
+    text = head.decode(encoding, OR_WINDOWS)
+    lines = text_lines(text.removeprefix("\ufeff").encode())
     if not stream.ended and len(lines) > 1:
         lines = [line for line in lines if line.endswith("\n")]
     if "\0" in "".join(lines[:1]):
@@ -121,9 +123,10 @@ def _delimited(stream: Stream, known: Collection[str], encoding: str) -> Table:
                 break
     _, delimiter, header, end = max(readings, key=lambda reading: reading[0], default=((), ",", [], 0))
     header = [name.strip() for name in header]
+    foreign = encoding == "utf-8" and not head.startswith(text[:-3].encode())  # the head may end mid-letter
     return Table(
         stream,
-        ("TSV" if delimiter == "\t" else "CSV") + " in Windows-1252" * (encoding == "cp1252"),
+        ("TSV" if delimiter == "\t" else "CSV") + " with Windows-1252 characters" * foreign,
         header,
         lambda _: split_rows(stream, encoding, delimiter, len(header), end),
         decimal_comma=delimiter == ";",

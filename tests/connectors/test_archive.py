@@ -242,3 +242,45 @@ def test_any_file_is_read_or_refused(tmp_path_factory, start, parts):
         assert "any" in str(error)
     else:
         assert records_in(batch) <= len(data)
+
+
+def test_two_stray_quotes_do_not_join_the_rows_between_them(tmp_path):
+    texts = ['"so ill', "fine", "fever", 'snow of 5"', "well"]
+    batch = read(
+        tmp_path / "a.csv", "time,text,location\n" + "".join(f"2020-03-02,{t},Ohio\n" for t in texts)
+    )
+    assert [(post.text, post.profile) for post in batch.posts] == [(text, "Ohio") for text in texts]
+
+
+def test_a_post_cannot_forge_rows_in_a_table_that_a_program_quoted(tmp_path):
+    texts = ['says "hi"', "look\n2020-03-02,flu\n2020-03-02,flu"]
+    batch = read(tmp_path / "a.csv", csv_text([{"time": "2020-03-02", "text": text} for text in texts]))
+    assert [post.text for post in batch.posts] == texts
+
+
+def test_a_damaged_byte_or_a_late_accent_does_not_decide_for_the_table(tmp_path):
+    head, last = b"time,text\n2020-03-02,", "2020-03-02,fièvre – 39°\n"
+    damaged = read(tmp_path / "a.csv", head + b"a\xc3 b\n" + last.encode())
+    late = read(
+        tmp_path / "b.csv", head + b"a\n" + (b"2020-03-02,%s\n" % (b"a" * 999)) * 1100 + last.encode("cp1252")
+    )
+    assert damaged.posts[-1].text == late.posts[-1].text == "fièvre – 39°"
+
+
+def test_a_wrongly_typed_post_costs_its_page_no_profile_or_place(tmp_path):
+    post = {"id": "1" * 19, "text": "flu", "created_at": "2022-01-03T00:00:00Z", "author_id": "7"}
+    page = {
+        "data": [post | {"geo": {"place_id": "p"}}, post | {"lang": 5}],
+        "includes": {
+            "users": [{"id": "7", "location": "Ohio"}],
+            "places": [{"id": "p", "full_name": "Waco, TX"}],
+        },
+    }
+    batch = read(tmp_path / "a.jsonl", json.dumps(page))
+    assert [(post.profile, post.place) for post in batch.posts] == [("Ohio", "Waco, TX"), ("Ohio", "")]
+
+
+def test_a_table_without_a_header_is_refused_without_showing_its_first_post(tmp_path):
+    with pytest.raises(UserError, match="needs a header row") as refusal:
+        read(tmp_path / "a.csv", "2024-03-01 10:00,alice_b,I have flu\n2024-03-01 11:00,bob,hi\n")
+    assert "alice" not in str(refusal.value)

@@ -130,6 +130,10 @@ class Tracker:
             return False
         if kind == "outage":
             return True
+        other = ":" in finding.signal and finding.signal not in case.signals
+        late = finding.onset > case.incident.raised + self._pause
+        if other and late and any(":" in signal for signal in case.signals):
+            return False  # a different ailment that began later is an event of its own
         near = set(finding.areas)
         if spreading:
             near = set(case.found) if self._all in near else {self._all, *self._reach(near)}

@@ -138,3 +138,10 @@ def test_rising_words_need_several_voices_and_are_no_handles_or_links():
     copy = "one long message that many accounts have pasted word for word within the hour"
     during += [(author, copy) for author in range(100, 130)]
     assert rising_words(during, before) == ["norovirus"]
+
+
+def test_a_later_surge_in_another_ailment_is_its_own_incident(context):
+    flu = Finding("surge", "health:flu", (STATES.bins.all,), MONDAY, 90, 30, 2)
+    stomach = Finding("surge", "health:stomach", (TEXAS,), MONDAY + 5 * DAY, 40, 4, 2)
+    windows = [day(at, findings=[flu, stomach][: 1 + (at >= 5)]) for at in range(8)]
+    assert [it.signal for it in analyse(context, windows)] == ["health:flu", "health:stomach"]

@@ -14,7 +14,7 @@ from socioscope.connectors.rejects import AMBIGUOUS_DATE, CUT_SHORT
 from socioscope.connectors.rows import RowReader, mark_dates_only
 from socioscope.connectors.source import NotRecords, ReadOptions
 from socioscope.connectors.streams import Stream, read_chunks
-from socioscope.connectors.tables import BINARY_MARKS, BLOCK_ROWS, open_table
+from socioscope.connectors.tables import BINARY_MARKS, BLOCK_ROWS, open_table, read_table
 from socioscope.connectors.times import DateOrder, TimeReader
 from socioscope.models.records import Batch, Reject
 
@@ -139,6 +139,10 @@ class Content:
             raise NotRecords(f"{self.stream.label} {fault}")
         fields = find_fields(table.header, columns)
         self._rows = RowReader(table.header, fields, self._times, table.decimal_comma)
+        if "year" in fields and self._path:
+            again = read_table(self._path, expected=known, encoding=self._options.encoding)
+            blocks = again.blocks(fields.values()) if again.header == table.header else ()
+            self._rows.learn_weeks(row for block in blocks for row in block if not isinstance(row, Reject))
         self._header, self._format, self._blocks = table.header, table.format, table.blocks(fields.values())
         return True
 

@@ -41,14 +41,16 @@ _POST_NAMES = {
     "post_type": "tweet_type post_type referenced_tweet_type referenced_tweets referenced_posts type",
 }
 _COUNT_NAMES = {
-    "time": f"window window_start start week_start {_SHARED_TIMES} period hour week",
+    "time": f"window window_start start week_start week_beginning {_SHARED_TIMES} report_date week_ending "
+    "week_ending_date week_end period hour mmwr_week epi_week iso_week week",
     "clock": _POST_NAMES["clock"],
-    "year": "year",
+    "year": "mmwr_year epi_year iso_year year",
     "count": "count counts value tweet_count post_count n",
     "total": "total denominator",
     "signal": "signal series",
     "region": "region state fips area location country",
     "kind": "kind",
+    "exposure": "exposure",
 }
 POST_FIELDS, COUNT_FIELDS = tuple(_POST_NAMES), tuple(_COUNT_NAMES)
 LOCATION_FIELDS = frozenset({"location", "lat", "lon_lat", "lat_lon", "place", "city", "state", "box"})

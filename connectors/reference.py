@@ -15,7 +15,7 @@ from socioscope.connectors.tables import Table, read_table
 from socioscope.connectors.times import AmbiguousDateError, DateOrder
 from socioscope.models.arrays import Floats, Ints
 from socioscope.models.errors import UserError
-from socioscope.models.regions import COUNTRIES, US_COUNTIES, Regions, load_regions
+from socioscope.models.regions import Regions
 
 MAX_ROWS = 5_000_000
 MAX_CELLS = 50_000_000  # areas times periods
@@ -32,7 +32,6 @@ _DATES, _WEEKS, _YEARS, _PLACES, _VALUES = map(
         "value newcases cases count ili weightedili admissions hospitalizations doses rate",
     ),
 )
-_WHOLE = {"total", "national", "overall", "allregions"}
 _RATE = re.compile(r"%|percent|pct|(?<![a-z])(rate|share|per)(?![a-z])|incidence|positivity|per ?100", re.I)
 _NUMBER = re.compile(r"-?\d[\d.,]*(e[-+]?\d+)?|-?[.,]\d+", re.IGNORECASE)
 _PADDING = re.compile(r"[\s'’%]")
@@ -86,7 +85,7 @@ def read_reference(path: Path, regions: Regions, area: int, options: ReferenceOp
                 list(dict.fromkeys(times)),
                 header,
                 options.weeks,
-                _country(regions) == "US",
+                regions.country == "US",
                 options.date_order,
                 ending,
             )
@@ -158,32 +157,14 @@ def _time_columns(table: Table, path: Path) -> list[int]:
     return [week] if year is None else [year, week]
 
 
-def _country(regions: Regions) -> str:
-    countries = {code.partition("-")[0] for code in regions.codes}
-    return "US" if regions.spec == US_COUNTIES else countries.pop() if len(countries) == 1 else ""
-
-
 def _areas(table: Table, columns: dict[int, tuple[str, ...]], regions: Regions) -> tuple[Ints, list[str]]:
     """Each row's area (-1 if unknown) by the column that names the most, and the names not known."""
-    country = _country(regions)
-
-    def find(label: str) -> int:
-        area = regions.find(label)
-        area = regions.find(label.removesuffix(" State")) if area is None else area
-        if area is not None:
-            return area
-        whole = header_key(label) in _WHOLE
-        if country and not whole:
-            countries = load_regions(COUNTRIES)
-            whole = (at := countries.find(label)) is not None and countries.area_codes[at] == country
-        return regions.bins.all if whole else -1
-
     readings = []
     for at, cells in columns.items():
         named = header_key(table.header[at]) in _PLACES
         labels = set(cells)
         if named or not any(map(_NUMBER.fullmatch, labels)):
-            found = {label: find(label) for label in labels}
+            found = {label: -1 if (area := regions.find_row(label)) is None else area for label in labels}
             known = set(found.values()) - {-1}
             vague = header_key(table.header[at]) in ("code", "name") and not known
             if (named and not vague) or 2 * len(known) > len(labels):

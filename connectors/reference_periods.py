@@ -46,8 +46,8 @@ def read_periods(
         months = {cell: year * 12 + month - 1 for cell, (year, _, month) in numbered.items() if month}
         return Periods({cell: Grid(MONTH).start(month) for cell, month in months.items()}, MONTH, "months")
     weeks = {cell: (year, week) for cell, (year, _, week) in numbered.items()}
-    rule = rule or _week_rule(header, list(weeks.values()), "w" in "".join(numbered).lower(), in_us)
-    starts = {cell: _week_start(*week, rule) for cell, week in weeks.items() if _exists(*week, rule)}
+    rule = rule or week_rule(header, list(weeks.values()), "w" in "".join(numbered).lower(), in_us)
+    starts = {cell: week_start(*week, rule) for cell, week in weeks.items() if week_exists(*week, rule)}
     return Periods(starts, WEEK, f"{rule.upper()} weeks")
 
 
@@ -58,26 +58,26 @@ def _year_and_number(cell: str) -> tuple[int, str, int] | None:
     return (int(match[1]), match[2], int(match[3])) if match and 1900 <= int(match[1]) < 2200 else None
 
 
-def _week_rule(header: str, weeks: list[tuple[int, int]], iso_spelling: bool, in_us: bool) -> WeekRule:
+def week_rule(header: str, weeks: list[tuple[int, int]], iso_spelling: bool, in_us: bool) -> WeekRule:
     if "iso" in header:
         return "iso"
     if "mmwr" in header or "epi" in header:
         return "mmwr"
-    iso, mmwr = (sum(_exists(*week, rule) for week in weeks) for rule in ("iso", "mmwr"))
+    iso, mmwr = (sum(week_exists(*week, rule) for week in weeks) for rule in ("iso", "mmwr"))
     if iso != mmwr:  # the two have a week 53 in different years
         return "iso" if iso > mmwr else "mmwr"
     return "mmwr" if in_us and not iso_spelling else "iso"
 
 
-def _week_start(year: int, week: int, rule: str) -> int:
+def week_start(year: int, week: int, rule: str) -> int:
     """Week 1 holds the 4th of January. ISO weeks begin on Monday and MMWR weeks on Sunday."""
     fourth = date(year, 1, 4)
     into_week = fourth.weekday() if rule == "iso" else fourth.isoweekday() % 7
     return ((fourth - _EPOCH).days - into_week) * DAY + (week - 1) * WEEK
 
 
-def _exists(year: int, week: int, rule: str) -> bool:
-    return week >= 1 and _week_start(year, week, rule) < _week_start(year + 1, 1, rule)
+def week_exists(year: int, week: int, rule: str) -> bool:
+    return week >= 1 and week_start(year, week, rule) < week_start(year + 1, 1, rule)
 
 
 def _dates(cells: Sequence[str], header: str, order: DateOrder | None, ending: bool) -> Periods:

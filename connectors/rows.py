@@ -8,6 +8,7 @@ from operator import itemgetter
 
 from socioscope.connectors import rejects
 from socioscope.connectors.headers import COUNT_FIELDS, LOCATION_FIELDS, POST_FIELDS
+from socioscope.connectors.reference_periods import week_exists, week_rule, week_start
 from socioscope.connectors.rejects import add_post, reject
 from socioscope.connectors.times import AmbiguousDateError, TimeReader
 from socioscope.connectors.values import (
@@ -42,6 +43,7 @@ _FALSE = MISSING | {
     "FAUX",
 }
 _REPOST_TYPE = re.compile(r"^(retweet|repost|reblog|rt$)|type['\"]: ?['\"]re(tweet|post)ed", re.IGNORECASE)
+_YEAR = re.compile(r"\s*(19|20|21)\d\d\s*")
 _TIME_OF_DAY = re.compile(r"\d\d?:\d\d")
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([, '\u00a0\u202f])\d{3})(?:\1\d{3})*(\.\d+)?")
 _GROUPED_BY_DOTS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
@@ -60,13 +62,21 @@ class RowReader:
         self._names = COUNT_FIELDS if self._is_counts else POST_FIELDS
         self._cells = itemgetter(*(fields.get(name, -1) for name in self._names))
         self.located = not LOCATION_FIELDS.isdisjoint(fields)
-        self._weekly = "time" in fields and header[fields["time"]].lower() == "week"
+        self._time_header = header[fields["time"]].lower() if "time" in fields else ""
+        self._weekly = self._time_header.endswith("week")
+        self._week_rule = week_rule(self._time_header, [], iso_spelling=False, in_us=False)
         self._columns = ", ".join(f"{field}={header[index]}" for field, index in fields.items())
         self._note = ""
 
     @property
     def description(self) -> str:
         return f"{'counts ' * self._is_counts}({self._columns}{self._note})"
+
+    def learn_weeks(self, rows: Iterable[Sequence[str]]) -> None:
+        """Tell ISO from MMWR weeks by the years in which these rows have a week 53."""
+        cells = {(row[self._fields["year"]], row[self._fields["time"]]) for row in rows}
+        weeks = [(int(year), 53) for year, week in cells if week.strip() == "53" and _YEAR.fullmatch(year)]
+        self._week_rule = week_rule(self._time_header, weeks, iso_spelling=False, in_us=False)
 
     def read(self, rows: Iterable[Sequence[str]], batch: Batch) -> None:
         read_cells = self._read_count if self._is_counts else self._read_post
@@ -97,9 +107,17 @@ class RowReader:
 
     def _time(self, time: str, clock: str, year: str = "") -> float:
         time, clock = time.strip(), clock.strip()
+        if self._weekly and time.isdecimal() and len(time) == 6:
+            year, time = time[:4], time[4:]
         if self._weekly and time.isdecimal() and len(time) <= 4:
             if year:
-                return datetime.fromisocalendar(int(year[:8]), int(time), 1).replace(tzinfo=UTC).timestamp()
+                if not (_YEAR.fullmatch(year) and week_exists(int(year), int(time), self._week_rule)):
+                    raise ValueError("no such week")
+                self._note = f"; {self._week_rule.upper()} weeks"
+                # An MMWR week starts on Sunday, and has its other six days in the next day's window.
+                return float(
+                    week_start(int(year), int(time), self._week_rule) + DAY * (self._week_rule == "mmwr")
+                )
             self._note = "; the weeks have no dates, so week 1 is put at 2001-01-01"
             return float(_FIRST_WEEK + (int(time) - 1) * WEEK)
         if clock in MISSING:
@@ -140,7 +158,7 @@ class RowReader:
         add_post(batch, post)
 
     def _read_count(self, cells: Sequence[str], batch: Batch) -> None:
-        time, clock, year, count, total, signal, region, kind = (cell.strip() for cell in cells)
+        time, clock, year, count, total, signal, region, kind, exposure = (cell.strip() for cell in cells)
         start, value = self._time(time, clock, year), self._quantity(count)
         out_of = self._quantity(total)
         if value is None or (out_of is None and total not in MISSING):
@@ -153,7 +171,7 @@ class RowReader:
             signal = "count" if signal in MISSING else signal
             region = "" if region in MISSING and region != "NA" else region  # NA may be Namibia
             kind = kind.lower() if kind.lower() in ("gps", "profile", "text", "none") else ""
-            batch.counts.append(Count(start, value, out_of, signal, region, kind))
+            batch.counts.append(Count(start, value, out_of, signal, region, kind, exposure == "population"))
 
     def _quantity(self, cell: str) -> float | None:
         """A count, in which a mark before exactly three digits groups thousands."""

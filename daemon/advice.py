@@ -4,13 +4,15 @@ from socioscope.daemon.editions import read_schedule
 from socioscope.daemon.intake import read_sources
 from socioscope.daemon.results import Counts
 from socioscope.daemon.stage import Context
+from socioscope.daemon.store import FOREVER
 from socioscope.models.tally import add_up
 
 _RECENT_WINDOWS = 200
 
 
-def advice(context: Context) -> list[str]:
-    return [sentence for sentence in (_on_language(context), _on_place(context)) if sentence]
+def advice(context: Context, windows: int | None = _RECENT_WINDOWS) -> list[str]:
+    """Judged on the latest windows, or on all of them for None."""
+    return [sentence for sentence in (_on_language(context), _on_place(context, windows)) if sentence]
 
 
 def _on_language(context: Context) -> str:
@@ -27,13 +29,14 @@ def _on_language(context: Context) -> str:
     )
 
 
-def _on_place(context: Context) -> str:
+def _on_place(context: Context, windows: int | None) -> str:
     store, bins = context.store, context.regions.bins
     inside = outside = unlocated = 0.0
     for signal in [name for name in store.signals(Counts) if ":" not in name]:
         last = store.latest(Counts, signal)
         assert last
-        for _, counts in store.results(Counts, signal, last[0] - _RECENT_WINDOWS * context.grid.seconds):
+        since = -FOREVER if windows is None else last[0] - windows * context.grid.seconds
+        for _, counts in store.results(Counts, signal, since):
             if counts.complete:
                 areas = bins.area[counts.bins]
                 inside += counts.total[areas < bins.elsewhere].sum()
@@ -41,7 +44,7 @@ def _on_place(context: Context) -> str:
                 unlocated += counts.total[areas == bins.all].sum()
     if outside > inside and outside > 0.05 * unlocated:
         return (
-            f"{outside / (inside + outside):.0%} of the located authors are outside "
+            f"{outside / (inside + outside):.0%} of the located posts are from outside "
             f"{context.regions.spec}. To map them, set --regions to countries, to a country's "
             "subdivisions such as admin1:GB, or to a GeoJSON file."
         )

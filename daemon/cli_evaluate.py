@@ -57,6 +57,6 @@ def _report(evaluation: Evaluation) -> Iterator[str]:
     table = np.array([region.perplexities for region in evaluation.regions])
     for model, ratios in zip(MODELS[1:], (table[:, 1:] / table[:, :1]).T, strict=True):
         yield (
-            f"TM-ATAM beats {model} in {(ratios > 1).sum()} of {len(ratios)} rows; "
+            f"TM-ATAM beats {model} in {(ratios.round(3) > 1).sum()} of {len(ratios)} rows; "
             f"{model}'s perplexity is {np.exp(np.log(ratios).mean()):.3f} times its own on average."
         )

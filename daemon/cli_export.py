@@ -12,9 +12,14 @@ from socioscope.daemon.configuration import Configuration, with_configuration
 from socioscope.daemon.identity import open_context
 from socioscope.daemon.store import FOREVER
 from socioscope.daemon.tables import TABLES, select
+from socioscope.models.errors import UserError
 from socioscope.models.windows import parse_time
 
 _FORMATS = get_args(Format)
+_BY_ENDING: dict[str, Format] = {".json": "jsonl", ".ndjson": "jsonl"} | {
+    f".{name}": name for name in _FORMATS
+}
+_NOT_WRITTEN = (".xlsx", ".xls", ".tsv", ".gz", ".zst", ".zip")
 
 
 @click.command()
@@ -42,7 +47,9 @@ def command(
     context = open_context(configuration.load())
     start = -FOREVER if since is None else context.grid.floor(since)
     chosen = select(context, signals, regions, start, FOREVER if until is None else math.ceil(until))
-    form = form or next((known for known in _FORMATS if output and output.suffix == f".{known}"), "csv")
+    if output and output.resolve() == context.store.path.resolve():
+        raise UserError(f"--output would overwrite {output}, which holds the results")
+    form = form or _format_of(output)
     shapes = (
         {f["id"]: f["geometry"] for f in context.regions.geojson()["features"]} if form == "geojson" else None
     )
@@ -50,8 +57,17 @@ def command(
     rows = TABLES[table].rows(context, chosen)
     first = list(islice(rows, 1))  # a refusal comes before the output is opened
     try:
-        stream = click.open_file(output or "-", "wb")
+        with click.open_file(output or "-", "wb") as stream:
+            write_table(TABLES[table].columns, chain(first, rows), form, stream, shapes)
+            stream.flush()
+    except BrokenPipeError:
+        raise  # click leaves quietly when the reader has had enough
     except OSError as error:
-        raise click.FileError(str(output), error.strerror) from None
-    with stream:
-        write_table(TABLES[table].columns, chain(first, rows), form, stream, shapes)
+        raise click.ClickException(f"cannot write {output or 'the output'}: {error.strerror}") from None
+
+
+def _format_of(output: Path | None) -> Format:
+    ending = output.suffix.lower() if output else ""
+    if ending in _NOT_WRITTEN:
+        raise UserError(f"{ending} is not written: end the name with .csv, .jsonl, .parquet or .geojson")
+    return _BY_ENDING.get(ending, "csv")

@@ -1,5 +1,6 @@
 """`socioscope replay`."""
 
+import shlex
 import shutil
 import sys
 from collections.abc import Callable, Iterator
@@ -41,13 +42,8 @@ def command(configuration: Configuration, paths: tuple[Path, ...], notify: bool)
         fresh = "state" not in settings.model_fields_set
         if fresh:
             settings = settings.model_copy(update={"state": _fresh_folder()})
-        try:
-            with owning(settings.state), _progress() as report:
-                context, unusable = replay(settings, pieces, files, report)
-        except UserError:
-            if fresh:
-                shutil.rmtree(settings.state)
-            raise
+        with owning(settings.state), _undone_if_refused(settings.state, fresh), _progress() as report:
+            context, unusable = replay(settings, pieces, files, report)
     with context.store:
         for line in summary(context, unusable):
             click.echo(line)
@@ -65,6 +61,26 @@ def _delivery(settings: Settings) -> Callable[["Context"], None]:
         raise UserError("--notify needs [[subscribers]] in the file that --config names")
     routes = open_routes(settings, load_regions(settings.regions))
     return lambda context: deliver_replay(context, routes)
+
+
+@contextmanager
+def _undone_if_refused(state: Path, fresh: bool) -> Iterator[None]:
+    """A store that a refused replay began would hold the next one to the options that failed."""
+    from socioscope.daemon.store import FILE_NAME
+
+    new = not (state / FILE_NAME).exists()
+    try:
+        yield
+    except UserError:
+        if fresh:
+            shutil.rmtree(state)
+        elif new:
+            for ending in ("", "-wal", "-shm"):
+                (state / f"{FILE_NAME}{ending}").unlink(missing_ok=True)
+        raise
+    except KeyboardInterrupt:
+        click.echo(f"\nTo resume, repeat the command with --state {shlex.quote(str(state))}", err=True)
+        raise
 
 
 def _fresh_folder() -> Path:

@@ -1,12 +1,16 @@
 """A stored signal and official figures, brought to the same periods and compared."""
 
+import calendar
+import re
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import numpy as np
 
 from socioscope.connectors.reference import Reference
+from socioscope.daemon.given import weekday_of_counts
 from socioscope.daemon.identity import read_identity
+from socioscope.daemon.intake import read_sources
 from socioscope.daemon.map_inputs import spread
 from socioscope.daemon.results import Counts, Coverage, Intensity
 from socioscope.daemon.stage import Context
@@ -131,7 +135,17 @@ def _signal(context: Context, signal: str, area: int) -> tuple[Ints, Floats, Flo
     unit = f"share of {read_identity(store).unit}" if exposure == "authors" else "count per window"
     if latest and not latest[1].complete and exposure == "authors":
         unit = "share of the total"
+    if latest and not latest[1].complete:
+        starts += _days_into_window(context) * DAY
     return starts.astype(np.int64), counts, sizes, estimates, seen, unit
+
+
+def _days_into_window(context: Context) -> int:
+    """Where the weeks of ready-made counts truly start, by the rule that the reference is read by."""
+    weekday = weekday_of_counts(context)
+    formats = [name for status in read_sources(context.store).values() for name in status.formats]
+    ending = weekday == calendar.SATURDAY or any(re.search(r"(?i)time=[^,]*end", name) for name in formats)
+    return weekday - 6 * ending
 
 
 def _date(time: float) -> str:

@@ -40,7 +40,11 @@ class Configuration:
             return {}
         try:
             table = tomllib.loads(self.file.read_text("utf-8-sig"))
-        except (OSError, ValueError) as error:
+        except OSError as error:
+            raise UserError(f"cannot read {self.file}: {error.strerror}") from None
+        except UnicodeError:
+            raise UserError(f"{self.file} is not in UTF-8, as TOML must be: save it so") from None
+        except ValueError as error:
             raise UserError(f"{self.file}: {error}") from None
         values = {key.replace("-", "_"): value for key, value in table.items()}
         signals = values.get("signals")
@@ -93,6 +97,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
     if problem["type"] == "extra_forbidden":
         close = difflib.get_close_matches(path[-1], _keys(Settings), 1)
         message = "no such setting" + (f"; did you mean {close[0]}?" if close else "")
+    elif problem["type"] == "string_pattern_mismatch" and problem["loc"][-1] == "[key]":
+        message = "a name has up to 64 letters, digits, _ or -, and no spaces"
     elif problem["type"] == "literal_error":
         message += f", not {problem['input']!r}"
     return f"{'.'.join(path)}: {message}" if path else message

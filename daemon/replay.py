@@ -18,6 +18,7 @@ from socioscope.daemon.intake import Intake, read_position
 from socioscope.daemon.settings import Settings
 from socioscope.daemon.signals import define_signals
 from socioscope.daemon.stage import Context
+from socioscope.daemon.strays import set_strays_aside
 from socioscope.daemon.window_choice import settle_window
 from socioscope.models.errors import UserError
 from socioscope.models.tally import Tally, merge
@@ -45,6 +46,7 @@ def replay(
     settle_window(context)
     identity = read_identity(context.store)
     context = dataclasses.replace(context, grid=Grid(identity.window), mix_grid=Grid(identity.mix_window))
+    set_strays_aside(context)
     _analyse(context, report)
     return context, list(unusable.values())
 

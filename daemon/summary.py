@@ -1,9 +1,12 @@
 """What a replay tells a newcomer: what was read, what was found, and what to try next."""
 
+import math
 import shlex
 from collections.abc import Iterator
 
+from socioscope.connectors.decoder import EXPECTED
 from socioscope.daemon.advice import advice
+from socioscope.daemon.advice_counts import advice_on_counts
 from socioscope.daemon.analysis import read_cursor
 from socioscope.daemon.archive_counting import ARCHIVE
 from socioscope.daemon.identity import read_identity
@@ -11,11 +14,13 @@ from socioscope.daemon.incidents import read_incidents
 from socioscope.daemon.intake import SourceStatus, read_sources
 from socioscope.daemon.results import Counts, Coverage
 from socioscope.daemon.stage import Context
+from socioscope.daemon.strays import read_strays
 from socioscope.daemon.surges import alerting_from
 from socioscope.daemon.tables import read_ledger
+from socioscope.models.counter import UNKNOWN_REGION
 from socioscope.models.windows import DAY, format_duration, format_time
 
-_ALERTS_SHOWN = 20
+_ALERTS_SHOWN, _FILES_SHOWN, _AILMENTS_SHOWN = 20, 10, 8
 
 
 def summary(context: Context, unusable: list[str]) -> Iterator[str]:
@@ -23,8 +28,10 @@ def summary(context: Context, unusable: list[str]) -> Iterator[str]:
     yield from _alerts(context)
     yield ""
     facts = [*_reading(context, status), *_windows(context), *_signals(context)]
-    notes = [*(f"Skipped: {why}" for why in unusable), *advice(context)]
-    for label, text in [*facts, *(("Note", note) for note in notes)]:
+    notes = [*_on_strays(context), *advice_on_counts(context), *advice(context, None)]
+    if context.settings.watch and not status.posts:
+        notes.append("--watch matches the texts of posts, and there were none.")
+    for label, text in [*facts, *_skipped(unusable), *(("Note", note) for note in notes)]:
         yield f"{label:<9}{text}"
     state = shlex.quote(str(context.store.folder))
     yield f"\nThe results are in {state}. Next:"
@@ -34,6 +41,25 @@ def summary(context: Context, unusable: list[str]) -> Iterator[str]:
 
 def _when(context: Context, time: int) -> str:
     return format_time(time)[:10] if context.grid.seconds >= DAY else format_time(time)
+
+
+def _several(number: int, thing: str) -> str:
+    return f"{number:,} {thing}{'s' * (number != 1)}"
+
+
+def _skipped(unusable: list[str]) -> Iterator[tuple[str, str]]:
+    for why in unusable[:_FILES_SHOWN]:
+        yield "Skipped", why.removesuffix(f" {EXPECTED}.")
+    if rest := unusable[_FILES_SHOWN:]:
+        yield "Skipped", _several(len(rest), "more file")
+
+
+def _on_strays(context: Context) -> Iterator[str]:
+    if dates := list(dict.fromkeys(format_time(start)[:10] for start in read_strays(context.store))):
+        yield (
+            f"A few records are dated far from the rest ({', '.join(dates[:5])}{', …' * (len(dates) > 5)}). "
+            "They are in the counts, but in no map or alert."
+        )
 
 
 def _alerts(context: Context) -> Iterator[str]:
@@ -47,7 +73,7 @@ def _alerts(context: Context) -> Iterator[str]:
         if incidents[len(shown) :]
         else ""
     )
-    yield f"{len(incidents)} alert{'s' * (len(incidents) > 1)}{more}:"
+    yield f"{_several(len(incidents), 'alert')}{more}:"
     for incident in sorted(shown, key=lambda incident: incident.raised):
         yield f"  {_when(context, incident.raised)}  {incident.kind:<6}  {incident.summary}"
 
@@ -67,18 +93,25 @@ def _why_none(context: Context) -> str:
 def _reading(context: Context, status: SourceStatus) -> Iterator[tuple[str, str]]:
     ledger = read_ledger(context.store)
     outcomes = ", ".join(f"{records:,} {outcome}" for outcome, records in ledger.items() if records)
-    yield "Read", f"{sum(ledger.values()):,} records: {outcomes}"
-    for name in status.formats[:3]:
+    yield "Read", f"{_several(sum(ledger.values()), 'record')}: {outcomes}"
+    for name in status.formats:
         yield "Format", name
-    for reason, records, sample in context.store.db.execute(
-        "SELECT reason, max(records), max(sample) FROM ledger LEFT JOIN rejects USING (source, reason)"
-        " WHERE outcome = 'rejected' GROUP BY source, reason ORDER BY 2 DESC"
-    ):
-        yield "Rejected", f"{records:,} {reason}" + (f", such as {sample}" if sample else "")
+    db = context.store.db
+    for reason, records in db.execute(
+        "SELECT reason, sum(records) FROM ledger WHERE outcome = 'rejected' GROUP BY 1 ORDER BY 2 DESC"
+    ).fetchall():
+        query = "SELECT DISTINCT sample FROM rejects WHERE reason = ? ORDER BY 1"
+        samples = [sample for (sample,) in db.execute(query, (reason,))]
+        example = f", such as {samples[0]}" if samples else ""
+        if reason == UNKNOWN_REGION and samples:
+            example = f", not in {context.regions.spec} (see --regions): {', '.join(samples[:8])}"
+            example += ", …" * (len(samples) > 8)
+        yield "Rejected", f"{records:,} {reason}{example}"
     if ledger["late"]:
         yield "Late", "These fall in windows that this state had already closed. Replay all into a fresh one."
     if status.posts:
-        yield "Located", f"{status.located:,} of {status.posts:,} posts ({status.located / status.posts:.0%})"
+        located = f"{status.located:,} of {_several(status.posts, 'post')}"
+        yield "Located", f"{located} ({status.located / status.posts:.0%}), in the regions or elsewhere"
 
 
 def _windows(context: Context) -> Iterator[tuple[str, str]]:
@@ -95,24 +128,27 @@ def _windows(context: Context) -> Iterator[tuple[str, str]]:
 def _signals(context: Context) -> Iterator[tuple[str, str]]:
     store, unit = context.store, read_identity(context.store).unit
     ailments: dict[str, float] = {}
-    for name in store.signals(Counts):
-        count, total, latest = 0.0, 0.0, None
-        for _, latest in store.results(Counts, name):
-            count, total = count + float(latest.count.sum()), total + float(latest.total.sum())
-        assert latest
-        if latest.complete and ":" in name:
-            ailments[name.partition(":")[2]] = count
+    names, strays = store.signals(Counts), read_strays(store)
+    for name in names:
+        records = dict(store.results(Counts, name))
+        count, total = (
+            sum(float(getattr(r, part).sum()) for r in records.values()) for part in ("count", "total")
+        )
+        latest = records[max(records.keys() - strays or records)]
+        parent, _, ailment = name.partition(":")
+        if ailment and parent in names:
+            ailments[ailment] = count
             continue
         text = f"{name}: {count:,.0f} in all"
         if latest.complete:
             text = f"{name}: matched {count:,.0f} of {total:,.0f} {unit}, summed over the windows"
+        elif latest.exposure == "authors" and math.isfinite(total):
+            text += f", of a total of {total:,.0f}"
         if latest.exposure == "population":
             by_keyword = latest.complete and context.settings.exposure == "auto"
             text += (
                 "; measured against population" + ", as the posts were collected by its words" * by_keyword
             )
         yield "Signal", text
-    if commonest := sorted((name for name in ailments if ailments[name]), key=lambda name: -ailments[name])[
-        :8
-    ]:
-        yield "Ailments", ", ".join(f"{name} {ailments[name]:,.0f}" for name in commonest)
+    if commonest := sorted(filter(ailments.get, ailments), key=lambda name: -ailments[name]):
+        yield "Ailments", ", ".join(f"{name} {ailments[name]:,.0f}" for name in commonest[:_AILMENTS_SHOWN])

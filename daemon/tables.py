@@ -1,7 +1,7 @@
 """The exported tables: their columns, and their rows from the store."""
 
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import repeat
 from typing import Any, TypeVar
 
@@ -82,6 +82,8 @@ def _counts(context: Context, chosen: Selection) -> Rows:
     bins, length = context.regions.bins, format_duration(context.grid.seconds)
     regions = np.array([*context.regions.area_codes[:-1], ""], object)[bins.area]
     kinds, counted = np.array(KINDS, object)[bins.kind], read_identity(context.store).unit
+    if bins.all in chosen.areas:  # it has no rows of its own
+        chosen = replace(chosen, areas=(*chosen.areas, *range(bins.regions)))
     for window, signal, record in _records(context, chosen, Counts):
         rows = _wanted(chosen, bins.area[record.bins])
         held = record.bins[rows]

@@ -1,11 +1,9 @@
 """Choosing a replay's window once its archive is counted, and regrouping what was counted by the hour."""
 
-from collections import Counter
-from itertools import pairwise
-
 import numpy as np
 
 from socioscope.daemon.archive_counting import ARCHIVE
+from socioscope.daemon.given import spacing_of_counts
 from socioscope.daemon.identity import KEY, read_identity
 from socioscope.daemon.intake import SourceStatus, read_sources
 from socioscope.daemon.samples import regroup_samples
@@ -13,7 +11,7 @@ from socioscope.daemon.stage import Context
 from socioscope.daemon.store import Store
 from socioscope.models.codec import pack
 from socioscope.models.errors import UserError
-from socioscope.models.windows import DAY, HOUR, WEEK, Grid, format_duration
+from socioscope.models.windows import DAY, HOUR, MONTH, WEEK, Grid, format_duration
 
 _POSTS_A_WINDOW = 100  # fewer say little about any signal
 _FEWEST_WINDOWS = {DAY: 3, WEEK: 20}
@@ -23,10 +21,11 @@ def settle_window(context: Context) -> None:
     """Fix the window, or refuse one that the archive cannot fill."""
     store, settings, identity = context.store, context.settings, read_identity(context.store)
     status = read_sources(store).get(ARCHIVE, SourceStatus())
-    spacing, of_authors = _spacing_of_counts(store)
+    spacing, of_authors = spacing_of_counts(store), _counts_are_of_authors(store)
     window = identity.window
     if identity.provisional:
-        window = _for_posts(store, status) if status.posts else _for_counts(spacing, of_authors)
+        mix = settings.mix_window or MONTH
+        window = _for_posts(store, status, mix) if status.posts else _for_counts(spacing, of_authors)
     if status.posts and not status.timed and window < DAY:
         raise UserError(
             f"the times are all dates, which {format_duration(window)} windows cannot use: give "
@@ -39,7 +38,11 @@ def settle_window(context: Context) -> None:
         )
     if not identity.provisional:
         return
-    identity.window, identity.mix_window, identity.provisional = window, settings.mix_seconds(window), False
+    try:
+        identity.mix_window = settings.mix_seconds(window)
+    except ValueError as error:
+        raise UserError(f"{error}: change it, or give --window") from None
+    identity.window, identity.provisional = window, False
     store.db.create_function("floor_window", 1, Grid(window).floor, deterministic=True)
     with store.transaction():
         if window != HOUR:
@@ -51,13 +54,14 @@ def settle_window(context: Context) -> None:
         store.put(KEY, identity)
 
 
-def _for_posts(store: Store, status: SourceStatus) -> int:
+def _for_posts(store: Store, status: SourceStatus, mix: int) -> int:
     """The shortest window that is well filled, as long as the archive has enough of them."""
     hours = np.array(store.db.execute("SELECT DISTINCT window FROM sets").fetchall(), float).ravel()
     window = HOUR if status.timed else DAY
     for longer, fewest in _FEWEST_WINDOWS.items():
         filled, filled_longer = (len(np.unique(Grid(length).floors(hours))) for length in (window, longer))
-        if status.posts < _POSTS_A_WINDOW * filled and filled_longer >= fewest:
+        fits_mix = mix == MONTH or mix % longer == 0
+        if status.posts < _POSTS_A_WINDOW * filled and filled_longer >= fewest and fits_mix:
             window = longer
     return window
 
@@ -68,16 +72,15 @@ def _for_counts(spacing: int, of_authors: bool) -> int:
     return WEEK if spacing > 3 * DAY else DAY if spacing > 3 * HOUR else HOUR
 
 
-def _spacing_of_counts(store: Store) -> tuple[int, bool]:
-    """The usual step between ready-made counts, or 0, and whether they are of distinct authors."""
+def _counts_are_of_authors(store: Store) -> bool:
+    """Ready-made counts that contradict each other are refused."""
     rows, conflicts, of_authors = store.db.execute(
         "SELECT count(*), total(conflict), total(of_authors) FROM given"
     ).fetchone()
     if conflicts > max(0.02 * rows, 1):
         raise UserError(
             f"{conflicts:,.0f} counts are given more than once, with different values, for one time, "
-            "signal and region: add them up first, or tell them apart by a `signal` column"
+            "signal and region: add them up first, tell them apart by a `signal` column, or replay each "
+            "file by itself"
         )
-    times = [time for (time,) in store.db.execute("SELECT DISTINCT time FROM given ORDER BY time")]
-    steps = Counter(round(later - earlier) for earlier, later in pairwise(times))
-    return (steps.most_common(1)[0][0] if steps else 0), bool(of_authors)
+    return bool(of_authors)

@@ -23,6 +23,7 @@ from socioscope.models.windows import Grid, format_time
 
 EARLIEST_POST = 631152000  # 1990: anything older is a placeholder for a missing time
 LOST_WINDOWS = 200  # of one gap; the rest of it is too long a silence to be taken for zeros
+UNKNOWN_REGION = "unknown region"
 _SHORTEST_GLOBAL_ID = 10
 
 
@@ -72,7 +73,7 @@ class Counter:
         for start, end in batch.progress.gaps:
             self.mark_lost(found, start, end)
         found.rejected = dict(collections.Counter(reject.reason for reject in rejects))
-        found.rejects = rejects[: tally.REJECTS_KEPT]
+        found.rejects = tally.examples(rejects)
         return found
 
     def mark_lost(self, found: Tally, start: float, end: float) -> None:
@@ -161,9 +162,10 @@ class Counter:
         rejects = []
         for row in counts:
             if (bin := bins[row.region, row.kind]) is None:
-                rejects.append(Reject("unknown region", f"{row.region[:40]!r} is not in {self.regions.spec}"))
+                rejects.append(Reject(UNKNOWN_REGION, repr(row.region[:40])))
                 continue
-            of_authors = bool(row.kind) and row.total is not None
+            distinct = bool(row.kind) and row.total is not None
+            of_authors = distinct * (tally.BY_POPULATION if row.by_population else 1)
             found.given.append(Given(row.time, row.signal, bin, row.count, row.total, of_authors))
             window = self.grid.floor(row.time)
             found.records[window] = found.records.get(window, 0) + 1
@@ -171,7 +173,7 @@ class Counter:
 
     def _bin_of(self, region: str, kind: str) -> int | None:
         bins = self.regions.bins
-        area = self.regions.find(region) if region else bins.all
+        area = self.regions.find_row(region) if region else bins.all
         if area == bins.all:
             return bins.unlocated if kind == "none" else tally.WHOLE_AREA
         return None if area is None else bins.of(KINDS.index(kind) if kind else GPS, area)

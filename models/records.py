@@ -30,6 +30,7 @@ class Count(Struct, gc=False):
     signal: str = "count"
     region: str = ""  # as written: a code, a name, "elsewhere", "all" or empty
     kind: str = ""  # a detector kind, or empty
+    by_population: bool = False  # an export says that its total is no denominator
 
 
 class Reject(Struct):

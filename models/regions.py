@@ -21,6 +21,9 @@ US_STATES, US_COUNTIES, COUNTRIES, ADMIN1 = "us-states", "us-counties", "countri
 
 # A FIPS code as spreadsheets and the Census Bureau write it: 1001, 01001.0, US-01001, 0500000US01001.
 _NUMBER = re.compile(r"(?:(?:\d{7})?US-?)?0*(\d+)(?:\.0+)?", re.IGNORECASE)
+_WHOLE = {
+    name_key(name) for name in ("total", "grand total", "national", "nationwide", "overall", "all states")
+}
 
 
 class RegionTable(Struct):
@@ -65,6 +68,26 @@ class Regions:
         """The area with this code or name, however it is spelled. A name that two share finds neither."""
         exact = self._by_code.get(code_or_name)
         return self._by_key.get(region_key(code_or_name)) if exact is None else exact
+
+    def find_row(self, label: str) -> int | None:
+        """The area of a row of official figures, where `Total` or the country's own name is the whole."""
+        for spelling in (label, label.removesuffix(" State")):
+            if (area := self.find(spelling)) is not None:
+                return area
+        if region_key(label) in _WHOLE:
+            return self.bins.all
+        nation = _bundled(COUNTRIES).find(label) if self.country else None
+        return (
+            self.bins.all
+            if nation is not None and _bundled(COUNTRIES).area_codes[nation] == self.country
+            else None
+        )
+
+    @cached_property
+    def country(self) -> str:
+        """The code of the one country that the regions divide, or empty."""
+        countries = {code.partition("-")[0] for code in self.codes}
+        return "US" if self.spec == US_COUNTIES else countries.pop() if len(countries) == 1 else ""
 
     def find_name(self, name: str) -> int | None:
         """The region with this name. Unlike `find` it takes no code, which in free text means little."""

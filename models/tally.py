@@ -16,6 +16,7 @@ from socioscope.models.windows import HOUR, MINUTE
 Layers: TypeAlias = dict[str, np.ndarray]  # type: ignore[type-arg]
 OUTCOMES = ("counted", "repost", "notice", "filtered", "late", "rejected")
 REJECTS_KEPT = 20
+BY_POPULATION = 2  # ready-made counts of authors whose total is no denominator
 WHOLE_AREA = -1  # the bin of a ready-made count that includes its regions' counts
 
 # A window's sets, by layer. Three more kinds are named by the functions below.
@@ -71,7 +72,7 @@ class Given(Struct, array_like=True, gc=False):
     bin: int
     count: float
     total: float | None
-    of_authors: bool  # distinct counts, which cannot be added across windows
+    of_authors: int  # distinct counts, which cannot be added across windows: 0, 1 or BY_POPULATION
 
 
 class Mark(Struct):
@@ -122,6 +123,15 @@ def union_layers(parts: Sequence[Layers]) -> Layers:
     return {name: sketch.union(sketches) for name, sketches in found.items()}
 
 
+def examples(rejects: Iterable[Reject]) -> list[Reject]:
+    """The first few different samples of each reason, so that a common one crowds out no other."""
+    kept: dict[str, dict[str, Reject]] = defaultdict(dict)
+    for reject in rejects:
+        if len(kept[reject.reason]) < REJECTS_KEPT:
+            kept[reject.reason][reject.sample] = reject
+    return [reject for samples in kept.values() for reject in samples.values()]
+
+
 def merge(tallies: Sequence[Tally]) -> Tally:
     """One tally for consecutive tallies of one source."""
     if len(tallies) == 1:
@@ -140,7 +150,7 @@ def merge(tallies: Sequence[Tally]) -> Tally:
         deleted=[post for tally in tallies for post in tally.deleted],
         outcomes=add_up(tally.outcomes for tally in tallies),
         rejected=add_up(tally.rejected for tally in tallies),
-        rejects=[reject for tally in tallies for reject in tally.rejects][:REJECTS_KEPT],
+        rejects=examples(reject for tally in tallies for reject in tally.rejects),
         posts=sum(tally.posts for tally in tallies),
         located=sum(tally.located for tally in tallies),
         languages=add_up(tally.languages for tally in tallies),

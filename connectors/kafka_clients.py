@@ -62,6 +62,7 @@ def open_consumer(topic: Topic, settings: KafkaSettings, **options: Any) -> tupl
         max_poll_records=2_000,
         metrics_enabled=False,
         max_poll_interval_ms=3_600_000,
+        session_timeout_ms=15_000,  # how long the partitions of a killed worker wait
         **options,
     )
     # A mistyped topic must not be created. The consumer takes this option too, but does not pass it on.

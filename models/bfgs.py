@@ -22,6 +22,7 @@ class Minimum:
     value: float
     iterations: int
     converged: bool
+    preconditioner: Preconditioner  # the last one used, which a similar problem may borrow
 
 
 def minimise(
@@ -30,19 +31,20 @@ def minimise(
     start: Floats,
     tolerance: float,
     max_iterations: int = 300,
+    borrowed: Preconditioner | None = None,
 ) -> Minimum:
     """Descend until the quadratic model promises less than `tolerance`. Every point taken is finite."""
     point = anchor = start
     value, gradient = objective(point)
     if not np.isfinite(value):
         raise FloatingPointError("the objective is not finite at the start")
-    precondition = precondition_at(point)
+    precondition = borrowed or precondition_at(point)
     history: deque[tuple[Floats, Floats, float]] = deque(maxlen=_MEMORY)
     for iteration in range(max_iterations):
         direction = _newton_step(gradient, history, precondition)
         slope = float(np.vdot(gradient, direction))
         if abs(slope) / 2 <= tolerance + _ROUNDING * abs(value):
-            return Minimum(point, value, iteration, True)
+            return Minimum(point, value, iteration, True, precondition)
         length = min(1.0, _LONGEST_STEP / float(np.abs(direction).max()))
         for _ in range(30):
             trial = point - length * direction
@@ -51,7 +53,7 @@ def minimise(
                 break
             length *= 0.4
         else:
-            return Minimum(point, value, iteration, False)
+            return Minimum(point, value, iteration, False, precondition)
         step, change = trial - point, trial_gradient - gradient
         if (curvature := float(np.vdot(step, change))) > 0:
             history.append((step, change, curvature))
@@ -59,7 +61,7 @@ def minimise(
         if np.abs(point - anchor).max() > _REFRESH_AFTER:
             anchor, precondition = point, precondition_at(point)
             history.clear()
-    return Minimum(point, value, max_iterations, False)
+    return Minimum(point, value, max_iterations, False, precondition)
 
 
 def _newton_step(

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from socioscope.models.arrays import Floats
-from socioscope.models.bfgs import Minimum, minimise
+from socioscope.models.bfgs import Minimum, Preconditioner, minimise
 from socioscope.models.socioscope_bursts import Bursts, Excess, excess_variances, find_bursts
 from socioscope.models.socioscope_curvature import Curvature
 from socioscope.models.socioscope_detectors import (
@@ -133,7 +133,12 @@ class Socioscope:
         return np.asarray(np.log(flat))
 
     def solve(
-        self, data: Observations, weights: Weights, start: Floats | None = None, tolerance: float = 1e-3
+        self,
+        data: Observations,
+        weights: Weights,
+        start: Floats | None = None,
+        tolerance: float = 1e-3,
+        borrowed: Preconditioner | None = None,
     ) -> Minimum:
         """Minimise the objective, to about `tolerance` in log-likelihood. Points are places by windows."""
         objective = self.objective(data, weights)
@@ -142,6 +147,7 @@ class Socioscope:
             lambda theta: Curvature(data, objective.penalty, theta),
             self.start(data) if start is None else start,
             tolerance,
+            borrowed=borrowed,
         )
 
     def tune(
@@ -172,7 +178,10 @@ class Socioscope:
             ].multiplier
             data = replace(data, population=data.population * np.where(burst > _OUTBREAK, burst, 1))
         trial = CrossValidation(
-            data, lambda part, weights, near: self.solve(part, weights, near, 0.03).point, folds, seed
+            data,
+            lambda part, weights, near, borrowed: self.solve(part, weights, near, 0.03, borrowed),
+            folds,
+            seed,
         )
         return trial.search_grid() if self.paper else trial.climb(start or Weights(), stop)
 

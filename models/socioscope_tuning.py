@@ -8,10 +8,11 @@ from itertools import product
 import numpy as np
 
 from socioscope.models.arrays import Floats
+from socioscope.models.bfgs import Minimum, Preconditioner
 from socioscope.models.socioscope_graph import Weights
 from socioscope.models.socioscope_objective import TINY, Observations
 
-Solver = Callable[[Observations, Weights, Floats | None], Floats]
+Solver = Callable[[Observations, Weights, Floats | None, Preconditioner | None], Minimum]
 
 PAPER_GRID = 10 ** np.linspace(-3, 3, 13)
 _POWERS = {"trend": (-1.0, 4.0), "time": (-1.0, 4.0), "space": (-3.0, 3.0)}  # of ten, least and most
@@ -37,9 +38,12 @@ class CrossValidation:
 
     def score(self, weights: Weights, starts: list[Floats] | None) -> tuple[float, list[Floats]]:
         """The score, and the fits as starts for the next weights."""
-        score, thetas = 0.0, []
+        score, thetas, borrowed = 0.0, [], None
         for fold, (kept, held) in enumerate(self._folds):
-            thetas.append(self._solve(kept, weights, starts[fold] if starts else None))
+            found = self._solve(kept, weights, starts[fold] if starts else None, borrowed)
+            thetas.append(found.point)
+            # Folds differ little, and building a preconditioner costs as much as the descent.
+            borrowed = found.preconditioner if starts else None
             expected = kept.expected(np.exp(thetas[-1])) / 4
             score += held @ np.log(expected[self._cells] + TINY) - expected.sum()
         return score, thetas

@@ -9,7 +9,7 @@ import structlog
 
 from socioscope.daemon.analysis import read_cursor
 from socioscope.daemon.configuration import Configuration, with_configuration
-from socioscope.daemon.identity import open_context
+from socioscope.daemon.identity import open_context, with_owners_retention
 from socioscope.daemon.logs import configure_logs
 from socioscope.daemon.metrics import Readings, registry, stored_readings
 from socioscope.daemon.ownership import owning
@@ -69,6 +69,7 @@ def _expire(context: Context) -> None:
     except UserError:
         return  # its owner keeps texts by its own settings, which may be longer than these
     try:
-        expire_texts(context.store, context.settings, time.time(), read_cursor(context.store).analysed)
+        settings = with_owners_retention(context.store, context.settings)
+        expire_texts(context.store, settings, time.time(), read_cursor(context.store).analysed)
     except sqlite3.OperationalError as error:
         structlog.get_logger().warning("expired texts could not be dropped", cause=str(error))

@@ -13,6 +13,7 @@ from socioscope.models.regions import Regions, load_regions
 from socioscope.models.windows import Grid, format_duration
 
 KEY = "identity"
+_RETENTION = "retention"
 _ORIGINS = ("real", "simulated")
 
 
@@ -84,7 +85,19 @@ def create_context(
         raise _contradicted(store, f"the regions of {other} {settings.regions}")
     if hash_key(settings) not in (None, identity.hash_key):
         raise _contradicted(store, "another hash_key")
+    note_retention(store, settings)
     return _context(settings, regions, identity, store)
+
+
+def note_retention(store: Store, settings: Settings) -> None:
+    store.put(_RETENTION, settings.model_dump(include={"keep_texts"}, exclude_unset=True))
+
+
+def with_owners_retention(store: Store, settings: Settings) -> Settings:
+    """Texts are kept as long as the store's last writer was told to, unless these settings say."""
+    if "keep_texts" in settings.model_fields_set:
+        return settings
+    return settings.model_copy(update=store.get(_RETENTION, dict[str, int]))
 
 
 def _contradicted(store: Store, made_with: str) -> UserError:

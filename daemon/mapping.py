@@ -2,6 +2,7 @@
 
 import threading
 import time
+from collections.abc import Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 
@@ -69,7 +70,7 @@ class Mapper:
         self._closing = threading.Event()
         self.fits: dict[str, FitStats] = {}
 
-    def refit(self, closed_until: int, *, live: bool) -> None:
+    def refit(self, closed_until: int, *, live: bool, go_on: Callable[[], bool] = lambda: True) -> None:
         """Bring the maps up to the windows that start before `closed_until`.
 
         A backlog goes in strides that end at fixed window numbers and start cold, so the result does
@@ -82,6 +83,8 @@ class Mapper:
             if pending is None or last - self._grid.index(pending[0]) <= self._written:
                 break
             self._fit_all((self._grid.index(pending[0]) // self._stride + 1) * self._stride, live=False)
+            if not go_on():
+                return
         if pending or live:
             self._fit_all(last, live=live)
 

@@ -68,7 +68,7 @@ class MixStage:
                 return
             names = list(window.ailments.names)
             self._gathering = _Gathering(self._signal, names, np.zeros((len(names), self._bins.size)))
-            self._history = self._empty_history(len(names))
+            self._history, self._changed = self._empty_history(len(names)), True
         gathering, index = self._gathering, self._grid.index(window.start)
         self._preview = None
         if gathering.index not in (None, index):

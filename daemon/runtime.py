@@ -13,8 +13,10 @@ import structlog
 
 from socioscope.daemon.analysis import Analysis
 from socioscope.daemon.configuration import Configuration
+from socioscope.daemon.courier import open_subscriber
 from socioscope.daemon.editions import configure_signals, learn_labels
 from socioscope.daemon.feeds import Feed
+from socioscope.daemon.identity import note_retention
 from socioscope.daemon.intake import Intake, read_sources
 from socioscope.daemon.mapping import FitStats
 from socioscope.daemon.metrics import Readings, stored_readings
@@ -151,7 +153,7 @@ class Daemon:
                 if (analysed := analysis.cursor.analysed) != mapped and analysis.cursor.windows:
                     if not self.supervisor.beat():
                         return
-                    analysis.mapper.refit(mapped := analysed, live=not ended)
+                    analysis.mapper.refit(mapped := analysed, live=not ended, go_on=self.supervisor.beat)
                     log.info("analysed", until=format_time(analysed))
                 if ended:
                     return
@@ -181,10 +183,13 @@ class Daemon:
         try:
             settings = self._configuration.load()
             signals = define_signals(settings)
+            for subscriber in settings.subscribers:
+                open_subscriber(subscriber, settings, context.regions)
         except UserError as error:
             self._reload_failed = True
             log.error("reload refused; the running signals and subscribers stay", cause=str(error))
             return
+        note_retention(context.store, settings)
         self.settings, self._reload_failed = settings, False
         self._adopt(configure_signals(context, signals), "reloaded")
 

@@ -9,12 +9,15 @@ import threading
 import time
 import urllib.error
 import urllib.request
+from contextlib import closing
 
 import pytest
 
-from socioscope.daemon import runtime
+from benchmarks.fleet import messages
+from socioscope.daemon import analysis, runtime
+from socioscope.daemon.analysis import Analysis
 from socioscope.daemon.editions import configure_signals, read_schedule
-from socioscope.daemon.intake import read_sources
+from socioscope.daemon.intake import read_frontier, read_sources
 from socioscope.daemon.mapping import Mapper
 from socioscope.daemon.retention import expire
 from socioscope.daemon.sealing import read_redefinitions
@@ -317,3 +320,21 @@ def test_degenerate_series_give_finite_results_and_one_alert_for_one_event(tmp_p
     values = [row[column] for row in table(state, "intensity") for column in ("intensity", "low", "high")]
     assert values
     assert all(map(math.isfinite, values))
+
+
+def test_analysis_that_is_restarted_at_every_window_stores_the_same_bytes(tmp_path, monkeypatch):
+    (archive := tmp_path / "posts.jsonl").write_bytes(b"\n".join(messages(55, 700)))
+    command("replay", archive, "--state", tmp_path / "whole", "--window", "1h")
+
+    def restarting(first, _go_on):
+        while True:
+            with closing(Analysis(first._context)) as again:
+                if not again._analyse_some(read_frontier(again._store)):
+                    first.cursor = again.cursor
+                    return
+
+    monkeypatch.setattr(analysis, "_SECONDS_A_COMMIT", 0)
+    monkeypatch.setattr(Analysis, "catch_up", restarting)
+    command("replay", archive, "--state", tmp_path / "restarted", "--window", "1h")
+    for sql in ("SELECT * FROM results ORDER BY 1, 2, 3", "SELECT id, body FROM outbox ORDER BY seq"):
+        assert query(tmp_path / "restarted", sql) == query(tmp_path / "whole", sql) != []

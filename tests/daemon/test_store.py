@@ -7,6 +7,7 @@ from typing import get_args
 import pytest
 
 from socioscope.daemon.analysis import read_cursor
+from socioscope.daemon.identity import create_context, with_owners_retention
 from socioscope.daemon.intake import Frontier
 from socioscope.daemon.results import Result
 from socioscope.daemon.retention import expire, expire_results, expire_texts
@@ -159,6 +160,12 @@ def test_texts_from_x_go_within_a_day_unless_the_user_says_otherwise(filled):
         assert texts(filled)
         expire_texts(store, Settings(), time.time() + DAY, MONDAY + 99 * DAY)
         assert not texts(filled)
+
+
+def test_a_reader_keeps_texts_as_long_as_the_owner_was_told_to(state):
+    with create_context(Settings(state=state, keep_texts="30d"), HOUR).store as store:
+        assert with_owners_retention(store, Settings()).keep_texts == 30 * DAY
+        assert with_owners_retention(store, Settings(keep_texts="1d")).keep_texts == DAY
 
 
 def test_results_and_resolved_incidents_go_at_their_retention(filled):

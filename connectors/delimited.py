@@ -21,7 +21,7 @@ csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
 
 # Byte by byte, so that neither a damaged byte nor a late first accent decides for a whole table.
 OR_WINDOWS = "windows-1252"
-codecs.register_error(OR_WINDOWS, lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end))  # type: ignore[attr-defined]
+codecs.register_error(OR_WINDOWS, lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end))  # type: ignore[union-attr]
 
 
 def text_lines(data: bytes) -> list[str]:

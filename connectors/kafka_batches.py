@@ -99,7 +99,7 @@ def _varint(data: Ints, at: int) -> tuple[int, int]:
     """A zigzag number and the place after it, which is past the data if it has no end."""
     value = 0
     for size in range(min(_LONGEST_VARINT, len(data) - at)):
-        byte = np.int64(data[at + size])
+        byte: Any = np.int64(data[at + size])
         value |= (byte & 127) << 7 * size
         if byte < 128:
             return value >> 1 ^ -(value & 1), at + size + 1

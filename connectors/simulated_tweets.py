@@ -17,7 +17,7 @@ _CLASSIC_LENGTH = 140
 _ENTITIES: dict[str, list[str]] = {"hashtags": [], "urls": [], "user_mentions": [], "symbols": []}
 _IMAGES = "://images.example/profile_images/1000000000000000000/simulated"
 # The fields that nobody reads still have to be parsed, so they are here at their real size.
-_USER = {
+_USER: dict[str, object] = {
     "url": None,
     "description": "A simulated account. Coffee first, then opinions, most of them about food and sport.",
     "translator_type": "none",

@@ -94,7 +94,8 @@ class Simulator:
         leaving = matrix.sum(axis=1)
         if leaving.max() > 1 + 1e-9:
             raise UserError(f"the transitions from {self.ailments[leaving.argmax()]} add up to more than 1")
-        return matrix + np.diag(np.maximum(1 - leaving, 0))
+        matrix += np.diag(np.maximum(1 - leaving, 0))
+        return matrix
 
     def mix(self, elapsed: int) -> Floats:
         """Each home's ailment shares, outbreaks aside."""
@@ -145,7 +146,7 @@ class Simulator:
             # Squaring makes a few authors far busier than the rest.
             drafts.append(self._draft(home, int(chance() ** 2 * self._authors[home]), topic, text, chance))
         drafts += self._nuisances(chance)
-        rng.shuffle(drafts)  # type: ignore[arg-type]
+        rng.shuffle(drafts)
         times = self.scenario.start + elapsed + np.sort(rng.integers(HOUR, size=len(drafts)))
         for serial, (draft, second) in enumerate(zip(drafts, times.tolist(), strict=True)):
             draft.post.time, draft.post.id = float(second), str(post_id(second, serial))

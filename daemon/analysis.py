@@ -111,7 +111,8 @@ class Analysis:
             self._store.put_results(results)
             for sets in done:
                 sets.replace(settled=sets.start < frontier.settled)
-            for part in (self._sealer, *self._stages):
-                part.save()
+            self._sealer.save()
+            for stage in self._stages:
+                stage.save()
             self._store.put("cursor", self.cursor)
         return True

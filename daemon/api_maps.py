@@ -135,9 +135,8 @@ def read_outline(context: Opened, signal: str) -> Outline:
     if span is None:
         return Outline(windows=[], intensity=[], scale=None)
     most = min(_OUTLINE_WINDOWS, _CELLS_A_PAGE // bins.areas)
-    starts = [
-        grid.start(at) for at in np.unique(np.linspace(*map(grid.index, span), most).round().astype(int))
-    ]
+    first, last = map(grid.index, span)
+    starts = [grid.start(at) for at in np.unique(np.linspace(first, last, most).round().astype(int))]
     table = np.full((len(starts), bins.areas), np.nan)
     for at, start in enumerate(starts):
         for _, fitted in store.results(Intensity, signal, int(start), int(start) + 1):

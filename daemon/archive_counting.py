@@ -112,6 +112,7 @@ def _count_apart(job: Job, shares: list[list[tuple[Piece, Any]]]) -> Iterator[Co
 
 
 def _received(workers: dict[Any, BaseProcess], patience: float | None) -> Iterator[Counted]:
+    receiver: Any
     while workers and (ready := wait(list(workers), patience)):
         for receiver in ready:
             try:

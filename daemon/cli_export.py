@@ -16,8 +16,10 @@ from socioscope.models.errors import UserError
 from socioscope.models.windows import parse_time
 
 _FORMATS = get_args(Format)
-_BY_ENDING: dict[str, Format] = {".json": "jsonl", ".ndjson": "jsonl"} | {
-    f".{name}": name for name in _FORMATS
+_BY_ENDING: dict[str, Format] = {
+    ".json": "jsonl",
+    ".ndjson": "jsonl",
+    **{f".{name}": name for name in _FORMATS},
 }
 _NOT_WRITTEN = (".xlsx", ".xls", ".tsv", ".gz", ".zst", ".zip")
 

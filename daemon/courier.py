@@ -14,9 +14,8 @@ from socioscope.daemon.mailbox import Filter, Letter, Mailbox, collect
 from socioscope.daemon.release import Release
 from socioscope.daemon.settings import Settings
 from socioscope.daemon.stage import Context
-from socioscope.daemon.store import FOREVER
+from socioscope.daemon.store import FOREVER, is_disk_full
 from socioscope.daemon.subscribers import Subscriber, open_destination
-from socioscope.daemon.supervisor import is_disk_full
 from socioscope.models.alerts import Event, Incident, Step
 from socioscope.models.codec import pack, unpack
 from socioscope.models.errors import UserError

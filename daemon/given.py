@@ -45,7 +45,8 @@ def given_counts(context: Context, start: int) -> dict[str, Counts]:
 def spacing_of_counts(store: Store) -> int:
     """The usual step between ready-made counts, or 0."""
     times = [time for (time,) in store.db.execute("SELECT DISTINCT time FROM given ORDER BY time")]
-    return mode([round(later - earlier) for earlier, later in pairwise(times)] or [0])
+    steps: list[int] = [round(later - earlier) for earlier, later in pairwise(times)]
+    return mode(steps or [0])
 
 
 def weekday_of_counts(context: Context) -> int:

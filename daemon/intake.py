@@ -53,7 +53,7 @@ def read_sources(store: Store) -> dict[str, SourceStatus]:
 
 
 def read_position(store: Store, name: str) -> Any:
-    return store.get(f"position:{name}", Any)  # type: ignore[arg-type]
+    return store.get(f"position:{name}", Any)
 
 
 class Intake:

@@ -128,7 +128,9 @@ class Sealer:
             for layer in (tally.matched_layer(signal.name), tally.readers_layer(signal.languages))
         )
         read, gated = status.read.get(signal.name, 0), status.gated.get(signal.name, 0)
-        return Contribution(count, total, seen.fraction, status.keyword_filtered, read, gated)
+        return Contribution(
+            count.astype(float), total.astype(float), seen.fraction, status.keyword_filtered, read, gated
+        )
 
     @staticmethod
     def _counts(signal: Signal, sets: WindowSets, exposure: Exposure) -> Counts:

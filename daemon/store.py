@@ -144,7 +144,7 @@ class Store:
         ).fetchone()
         return (row[0], self.decode(row[1], kind)) if row else None
 
-    def signals(self, kind: type[Result]) -> list[str]:
+    def signals(self, kind: type[R]) -> list[str]:
         """The signals that have records of a type, by name."""
         # Hops along the index, where DISTINCT would read every window's entry.
         rows = self.db.execute(

@@ -75,7 +75,7 @@ def _short(values: Floats) -> list[Any]:
 
 
 def _whole(values: Floats) -> list[Any]:
-    return values.astype(np.int64).tolist() if (values % 1 == 0).all() else _short(values)  # type: ignore[no-any-return]
+    return values.astype(np.int64).tolist() if (values % 1 == 0).all() else _short(values)
 
 
 def _counts(context: Context, chosen: Selection) -> Rows:

@@ -119,7 +119,7 @@ class Lexicon:
 
     def _stem(self, word: str) -> str:
         if word.startswith(self._prefixes):
-            return max(filter(word.startswith, self._prefixes), key=len) + "*"
+            return f"{max(filter(word.startswith, self._prefixes), key=len)}*"
         return word + "." if word in self._apart else stem(word)
 
     def _term(self, phrase: Sequence[str]) -> str:

@@ -88,7 +88,7 @@ class _Usage:
         return np.bincount(cells, minlength=len(self.vocabulary) * count).reshape(-1, count)
 
     def posts_with(self, word: int) -> Ints:
-        return self.corpus.post_of[self.corpus.tokens == word]
+        return self.corpus.post_of.compress(self.corpus.tokens == word)
 
 
 @cache

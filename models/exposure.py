@@ -33,8 +33,8 @@ class _Usual(Struct):
     by_keyword: bool = False
     decided: bool = False
     # Decayed sums, and the windows that they cover.
-    count: np.ndarray = field(default_factory=lambda: np.zeros(len(KINDS)))  # type: ignore[type-arg]
-    total: np.ndarray = field(default_factory=lambda: np.zeros(len(KINDS)))  # type: ignore[type-arg]
+    count: np.ndarray = field(default_factory=lambda: np.zeros(len(KINDS)))
+    total: np.ndarray = field(default_factory=lambda: np.zeros(len(KINDS)))
     windows: float = 0.0
 
 

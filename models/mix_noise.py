@@ -126,7 +126,7 @@ class MixRhythm:
         return len(self.effects)
 
     def _phase(self, times: Ints | int) -> Ints:
-        return np.asarray(times) % self.period * self.phases // self.period
+        return np.asarray(times % self.period * self.phases // self.period)
 
     def learn(self, time: int, posts: Floats) -> None:
         """Take in a window's posts by area. The largest area stands for the whole."""
@@ -154,7 +154,7 @@ class MixRhythm:
         expected = self.posts.sum(axis=2, keepdims=True) * shares_of(self.posts.sum(axis=1, keepdims=True))
         raw = (self.posts.sum(axis=0) + 1) / (expected.sum(axis=0) + 1)
         between = ((raw - 1) ** 2 * expected.sum(axis=0)).sum(axis=0) / (phases - 1) + TINY
-        spare = seen.sum() - phases - seen.any(axis=1).sum() + 1
+        spare = seen.sum() - phases - np.any(seen, axis=1).sum() + 1
         if spare < phases / 2:
             # One cycle cannot tell a rhythm from an accident, but it bounds both.
             self.doubt = np.ptp(np.log(raw), axis=0) ** 2 / 4 * np.maximum(1 - 1.5 / between, 0)

@@ -69,9 +69,9 @@ class PointIndex:
 
     def touching(self, west: float, south: float, east: float, north: float) -> set[int]:
         """The shapes that a box meets. Its east side may lie beyond 180 degrees."""
-        boxes = [shapely.box(west - turn, south, east - turn, north) for turn in (0, 360)]
+        boxes = np.array([shapely.box(west - turn, south, east - turn, north) for turn in (0, 360)])
         box, part = self._tree.query(boxes)
-        return set(self._owners[part[shapely.intersects(self._parts[part], np.take(boxes, box))]].tolist())
+        return set(self._owners[part[shapely.intersects(self._parts[part], boxes[box])]].tolist())
 
     @cached_property
     def _tree(self) -> shapely.STRtree:

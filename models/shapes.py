@@ -24,7 +24,7 @@ class PackedShapes(Struct):
 
 def pack_shapes(shapes: Shapes, unit: float) -> PackedShapes:
     parts, owners = shapely.get_parts(shapes, return_index=True)
-    _, points, offsets = shapely.to_ragged_array(shapely.multipolygons(parts, indices=owners))
+    _, points, offsets = shapely.to_ragged_array(np.asarray(shapely.multipolygons(parts, indices=owners)))
     steps = np.diff(np.rint(points / unit).astype("<i4"), axis=0, prepend=np.zeros((1, 2), "<i4"))
     unsigned = (steps << 1) ^ (steps >> 31)
     return PackedShapes(unit, np.ascontiguousarray(unsigned).view(np.uint8).T, list(offsets))

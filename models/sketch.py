@@ -33,7 +33,7 @@ def build(unsorted: Ints) -> Ints:
     if len(distinct) <= LIMIT:
         return distinct
     bins = distinct >> _SHIFT
-    return distinct[np.concatenate((np.ones(LIMIT, bool), bins[LIMIT:] != bins[:-LIMIT]))]
+    return distinct.compress(np.concatenate((np.ones(LIMIT, bool), bins[LIMIT:] != bins[:-LIMIT])))
 
 
 def union(sketches: Sequence[Ints]) -> Ints:

@@ -1,6 +1,7 @@
 """What the surge test remembers of each stream: one record of fixed size, so that state never grows."""
 
-from typing import Any, NamedTuple, TypeAlias
+from collections.abc import Callable
+from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numba import njit
@@ -11,9 +12,12 @@ from socioscope.models.windows import DAY, HOUR, WEEK
 Streams: TypeAlias = NDArray[np.void]
 Stream: TypeAlias = Any  # one record of STREAM
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", no_cfunc_wrapper=True)
+F = TypeVar("F", bound=Callable[..., Any])
+_OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+
+kernel: Callable[[F], F] = njit(cache=True, nogil=True, **_OPTIONS)
 # For what only kernels call: it is cached as part of them, which shortens the first start.
-inner = njit(error_model="numpy", no_cfunc_wrapper=True)
+inner: Callable[[F], F] = njit(**_OPTIONS)
 
 WARM_UP = 6  # windows of history before a stream can alert
 SHIFTS = (0.6, 1.2, 2.2, 4.0)  # the rises that the CUSUMs look for, in standard deviations

@@ -13,7 +13,7 @@ from socioscope.models.arrays import Ints
 from socioscope.models.records import Reject
 from socioscope.models.windows import HOUR, MINUTE
 
-Layers: TypeAlias = dict[str, np.ndarray]  # type: ignore[type-arg]
+Layers: TypeAlias = dict[str, np.ndarray]
 OUTCOMES = ("counted", "repost", "notice", "filtered", "late", "rejected")
 REJECTS_KEPT = 20
 BY_POPULATION = 2  # ready-made counts of authors whose total is no denominator

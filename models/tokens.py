@@ -114,6 +114,7 @@ def _address_end(codes: Any, kind: Any, folded: Any, at: int, word: int, end: in
 @numba.njit(cache=True, nogil=True)
 def _rewrite(codes: Any, ends: Any, kind: Any, folded: Any, out: Any, starts: Any) -> None:
     at = size = 0
+    now: Any
     for index in range(len(ends)):
         end = ends[index]
         out[size] = GAP

@@ -126,7 +126,7 @@ def _believable(lane: _Lane, times: Floats, now: Now) -> Floats:
     if lane.time is not None and lane.time <= now.wall + CURRENT_WITHIN and times.max() > now.wall:
         ahead = np.concatenate(([now.wall], np.sort(times[times > now.wall])))
         if len(leaps := np.flatnonzero(np.diff(ahead) > CURRENT_WITHIN)):
-            if len(near := times[times <= ahead[leaps[0]]]):
+            if len(near := times.compress(times <= ahead[leaps[0]])):
                 lane.doubted = None
                 return near
             lane.doubted = now.steady if lane.doubted is None else lane.doubted

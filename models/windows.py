@@ -63,7 +63,8 @@ class Grid:
 
     def floors(self, times: "Floats") -> "Ints":
         """`floor` for an array, in windows of a fixed length."""
-        return ((times - _FIRST_MONDAY) // self.seconds).astype("int64") * self.seconds + _FIRST_MONDAY
+        indices: Ints = ((times - _FIRST_MONDAY) // self.seconds).astype("int64")
+        return indices * self.seconds + _FIRST_MONDAY
 
     def end(self, time: float) -> int:
         return self.start(self.index(time) + 1)

@@ -1,6 +1,5 @@
 """The records in a stream of bytes, whatever their format: what files, followed files and pipes share."""
 
-import codecs
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -13,13 +12,14 @@ from socioscope.connectors.json_splitting import json_layout, split_lines, split
 from socioscope.connectors.rejects import AMBIGUOUS_DATE, CUT_SHORT
 from socioscope.connectors.rows import RowReader, mark_dates_only
 from socioscope.connectors.source import NotRecords, ReadOptions
-from socioscope.connectors.streams import Stream, read_chunks
+from socioscope.connectors.streams import JSON_ENCODINGS, Stream, read_chunks
 from socioscope.connectors.tables import BINARY_MARKS, BLOCK_ROWS, open_table, read_table
 from socioscope.connectors.times import DateOrder, TimeReader
 from socioscope.models.records import Batch, Reject
 
 BATCH_BLOCKS = 64
 PATIENT_LINES = 5  # a live source may send this many lines before one of them has to be a header
+_MISFIT = ", with bytes that are not UTF-8 and were left unread: see --encoding"
 
 
 class Content:
@@ -57,7 +57,7 @@ class Content:
         complete = stream.grow_head()
         if not complete and (not stream.head or stream.head.startswith(BINARY_MARKS)):
             return False
-        encoding = stream.encoding(named, is_json=True)
+        encoding = stream.encoding(named, JSON_ENCODINGS)
         head = stream.head.decode(encoding, "replace").removeprefix("\ufeff")
         lines = head.count("\n") or head.count("\r")
         layout = None if stream.head.startswith(BINARY_MARKS) else json_layout(head)
@@ -66,7 +66,7 @@ class Content:
         if layout == "objects":
             self._blocks = split_objects(stream, encoding)
         elif layout == "lines" or (complete and not head.strip()):
-            self.is_plain_lines = not stream.compressed and codecs.lookup(encoding).name.startswith("utf-8")
+            self.is_plain_lines = not stream.compressed and encoding.startswith("utf-8")
             self._blocks = split_lines(stream.whole_lines("utf-8" if self.is_plain_lines else encoding))
         else:
             return self._recognise_table(patient=not complete and len(head.split("\n")) <= PATIENT_LINES)
@@ -110,6 +110,7 @@ class Content:
             else:
                 self._rows.read(filter(self._is_data, records), batch)
                 mark_dates_only(batch).format = f"{self._format} {self._rows.description}"
+                batch.format += _MISFIT * self.stream.misfit
             blocks += 1
             held = len(batch.posts) + len(batch.counts) + len(batch.rejects)
             if not block or blocks == BATCH_BLOCKS or held >= BLOCK_ROWS:

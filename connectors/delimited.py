@@ -1,6 +1,5 @@
 """Rows of CSV and its relatives, in which one broken row costs no other."""
 
-import codecs
 import csv
 import io
 import re
@@ -19,16 +18,12 @@ _TIME_OR_ID = re.compile(r"(\w+ ){0,2}\d[\d/.:, -]{5}")
 
 csv.field_size_limit(max(csv.field_size_limit(), MAX_CELL_CHARS))
 
-# Byte by byte, so that neither a damaged byte nor a late first accent decides for a whole table.
-OR_WINDOWS = "windows-1252"
-codecs.register_error(OR_WINDOWS, lambda e: (e.object[e.start : e.end].decode("cp1252", "replace"), e.end))  # type: ignore[union-attr]
-
 
 def text_lines(data: bytes) -> list[str]:
     if b"\r" in data:
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     # Decoded one by one, most lines stay ASCII, which is the fastest to split.
-    return [line.decode(errors=OR_WINDOWS) for line in io.BytesIO(data)]
+    return [line.decode(errors="replace") for line in io.BytesIO(data)]
 
 
 def first_rows(lines: Iterable[str], delimiter: str, limit: int) -> Iterator[tuple[list[str], int]]:
@@ -50,6 +45,7 @@ def split_rows(
     for run in stream.whole_lines(encoding):
         typed = typed and b'""' not in run
         lines = text_lines(run)
+        stream.misfit |= any("\ufffd" in line for line in lines) and "\ufffd".encode() not in run
         lines, skip_lines = held + lines[skip_lines:], max(0, skip_lines - len(lines))
         rows, held = _split(lines, delimiter, width, typed, final=not run and len(held) > MAX_OPEN_LINES)
         if rows or not run:

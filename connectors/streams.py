@@ -4,13 +4,15 @@ An empty chunk means that a live source has nothing more for now, and every step
 """
 
 import codecs
-import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from importlib import import_module
+from io import BufferedReader
 from itertools import chain
 from pathlib import Path
 from typing import Any
+
+from charset_normalizer import from_bytes
 
 from socioscope.connectors.rejects import MAX_RECORD_BYTES
 from socioscope.models.errors import UserError
@@ -19,6 +21,10 @@ CHUNK_BYTES = 1 << 18  # larger chunks are slower, as each then needs fresh page
 HEAD_BYTES = 1 << 20
 MAX_EXPANSION = 500  # real posts compress about tenfold
 FREE_EXPANSION_BYTES = 64 << 20
+# What each kind of file may be in. More candidates would only be mistaken for these.
+JSON_ENCODINGS = ["utf_8", "utf_16", "utf_32"]
+LINE_ENCODINGS = [*JSON_ENCODINGS, "cp1252"]
+TABLE_ENCODINGS = [*LINE_ENCODINGS, "utf_16_le", "utf_16_be"]
 
 # Each decompressor, and how much it is fed at once so that no single step can fill the memory.
 # They are imported on use, since Python can be built without bz2 and lzma.
@@ -55,6 +61,7 @@ class Stream:
         self.stored_bytes = 0  # used so far
         self.compressed = False
         self.cut_short = False  # the compressed data broke off, so its last line is not whole
+        self.misfit = False  # a table had bytes that are no letters in its encoding
         self.head = b""
         self.ended = False  # the head is all there is
         self._chunks = self._unpack(iter(stored))
@@ -74,15 +81,16 @@ class Stream:
     def chunks(self) -> Iterator[bytes]:
         return chain([self.head], self._chunks)
 
-    def encoding(self, named: str | None, *, is_json: bool) -> str:
+    def encoding(self, named: str | None, candidates: list[str]) -> str:
         if named:
             return _known_encoding(named)
-        if is_json and b'\n{"' in self.head:
-            return "utf-8"  # whatever damage the first line has
-        return json.detect_encoding(self.head)
+        end = len(self.head) if self.ended else max(0, *map(self.head.rfind, b"\n\r,"))
+        whole_letters = self.head[: end + end % 2]
+        best = from_bytes(whole_letters, cp_isolation=candidates).best()
+        return codecs.lookup(best.encoding if best else "utf-8").name
 
     def utf8(self, encoding: str) -> Iterator[bytes]:
-        if codecs.lookup(encoding).name == "utf-8":
+        if encoding == "utf-8":
             yield from (chunk.removeprefix(codecs.BOM_UTF8) for chunk in self.chunks())
             return
         decoder = codecs.getincrementaldecoder(encoding)("replace")
@@ -156,9 +164,19 @@ class Stream:
         self.cut_short = member is not None
 
 
+def arriving_lines(file: BufferedReader, encoding: str | None) -> Iterator[list[str]]:
+    """The lines of a text file or a pipe in runs, so that a person typing is answered at once."""
+    reads = iter(lambda: file.read1(CHUNK_BYTES), b"")
+    stream = Stream((part for chunk in reads for part in (chunk, b"")), "the input")
+    while not (stream.grow_head() or stream.head):
+        continue
+    for run in filter(None, stream.whole_lines(stream.encoding(encoding, LINE_ENCODINGS))):
+        yield [line.decode(errors="replace") for line in run.splitlines()]
+
+
 def _known_encoding(name: str) -> str:
     try:
         "a".encode(name)
     except (LookupError, ValueError) as error:
         raise UserError(f"--encoding {name} is not known: try utf-8, utf-16 or windows-1252") from error
-    return name
+    return codecs.lookup(name).name

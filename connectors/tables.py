@@ -11,11 +11,17 @@ from itertools import chain, islice, repeat
 from pathlib import Path
 from typing import IO, Any
 
-from socioscope.connectors.delimited import DELIMITERS, OR_WINDOWS, first_rows, split_rows, text_lines
+from socioscope.connectors.delimited import DELIMITERS, first_rows, split_rows, text_lines
 from socioscope.connectors.headers import header_key
 from socioscope.connectors.rejects import CUT_SHORT
 from socioscope.connectors.source import NotRecords
-from socioscope.connectors.streams import FREE_EXPANSION_BYTES, MAX_EXPANSION, Stream, read_chunks
+from socioscope.connectors.streams import (
+    FREE_EXPANSION_BYTES,
+    MAX_EXPANSION,
+    TABLE_ENCODINGS,
+    Stream,
+    read_chunks,
+)
 from socioscope.connectors.values import cell_text
 from socioscope.models.records import Reject
 
@@ -77,7 +83,7 @@ def open_table(stream: Stream, path: Path | None, known: Collection[str], encodi
     elif stream.head.startswith((_ZIP, _XLS)):
         table = _workbook(stream, _whole(stream), known)
     else:
-        table = _delimited(stream, known, stream.encoding(encoding, is_json=False))
+        table = _delimited(stream, known, stream.encoding(encoding, TABLE_ENCODINGS))
     if len(table.header) > MAX_COLUMNS:
         raise stream.refuse(f"has more than {MAX_COLUMNS:,} columns")
     return table
@@ -105,8 +111,7 @@ def _find_header(rows: Sequence[Sequence[str]], known: Collection[str]) -> tuple
 
 
 def _delimited(stream: Stream, known: Collection[str], encoding: str) -> Table:
-    head = stream.head[: 1 << 18]
-    text = head.decode(encoding, OR_WINDOWS)
+    text = stream.head[: 1 << 18].decode(encoding, "replace")
     lines = text_lines(text.removeprefix("\ufeff").encode())
     if not stream.ended and len(lines) > 1:
         lines = [line for line in lines if line.endswith("\n")]
@@ -123,10 +128,9 @@ def _delimited(stream: Stream, known: Collection[str], encoding: str) -> Table:
                 break
     _, delimiter, header, end = max(readings, key=lambda reading: reading[0], default=((), ",", [], 0))
     header = [name.strip() for name in header]
-    foreign = encoding == "utf-8" and not head.startswith(text[:-3].encode())  # the head may end mid-letter
     return Table(
         stream,
-        ("TSV" if delimiter == "\t" else "CSV") + " with Windows-1252 characters" * foreign,
+        ("TSV" if delimiter == "\t" else "CSV") + f" in {encoding}" * (not encoding.startswith("utf")),
         header,
         lambda _: split_rows(stream, encoding, delimiter, len(header), end),
         decimal_comma=delimiter == ";",

@@ -1,28 +1,25 @@
 """`socioscope classify`: the signals and the ailment of each line of text."""
 
-import html
 import json
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
 from contextlib import nullcontext
 from io import BufferedReader
 from typing import Any
 
 import click
 
+from socioscope.connectors.streams import arriving_lines
+from socioscope.connectors.values import unescape
 from socioscope.daemon.ailments import ailment_model
 from socioscope.daemon.configuration import Configuration, with_configuration
 from socioscope.daemon.signals import define_signals
 from socioscope.daemon.store import FILE_NAME, Store
-from socioscope.models.errors import UserError
 from socioscope.models.signals import Matcher
-
-LONGEST_LINE = 1 << 24
 
 
 @click.command()
 @click.argument("file", type=click.File("rb"), default="-")
-@with_configuration("watch", "state", "ailment_signal")
+@with_configuration("watch", "state", "ailment_signal", "encoding")
 def command(configuration: Configuration, file: BufferedReader) -> None:
     """Read a text a line, from FILE or standard input, and write a JSON object a line.
 
@@ -34,7 +31,8 @@ def command(configuration: Configuration, file: BufferedReader) -> None:
     stored = "state" in configuration.options or (settings.state / FILE_NAME).exists()
     with Store(settings.state) if stored else nullcontext() as store:
         model = ailment_model(settings, store)
-    for texts in _batches(file):
+    for lines in arriving_lines(file, settings.encoding):
+        texts = list(map(unescape, lines))
         answers: defaultdict[int, dict[str, Any]] = defaultdict(_unmatched)
         for signal, (_, matched) in zip(
             matcher.signals, matcher.match(texts, [""] * len(texts)), strict=True
@@ -44,28 +42,11 @@ def command(configuration: Configuration, file: BufferedReader) -> None:
             if signal.name == settings.ailment_signal and len(matched):
                 for index, ailment in zip(matched, model.infer([texts[i] for i in matched]), strict=True):
                     answers[index]["ailment"] = model.names[ailment] if ailment >= 0 else None
-        lines = [json.dumps(_unmatched())] * len(texts)
+        printed = [json.dumps(_unmatched())] * len(texts)
         for index, answer in answers.items():
-            lines[index] = json.dumps(answer)
-        click.echo("\n".join(lines))
+            printed[index] = json.dumps(answer)
+        click.echo("\n".join(printed))
 
 
 def _unmatched() -> dict[str, Any]:
     return {"matches": [], "ailment": None}
-
-
-def _batches(file: BufferedReader) -> Iterator[list[str]]:
-    """The lines that have arrived, so that a person typing gets each answer at once."""
-    rest = b""
-    while chunk := file.read1(1 << 18):
-        *lines, rest = (rest + chunk).split(b"\n")
-        if len(rest) > LONGEST_LINE:
-            raise UserError(f"a line is longer than {LONGEST_LINE >> 20} MB; give one text a line")
-        if lines:
-            yield _decode(lines)
-    if rest:
-        yield _decode([rest])
-
-
-def _decode(lines: Sequence[bytes]) -> list[str]:
-    return [html.unescape(line.decode(errors="replace")) for line in lines]

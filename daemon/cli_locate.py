@@ -1,12 +1,11 @@
 """`socioscope locate`: a profile string a line in, its region a line out."""
 
 import json
-from collections.abc import Iterator
 from io import BufferedReader
 
 import click
 
-from socioscope.connectors.streams import CHUNK_BYTES, Stream
+from socioscope.connectors.streams import arriving_lines
 from socioscope.daemon.configuration import Configuration, with_configuration
 from socioscope.models.locator import Locator
 from socioscope.models.records import Post
@@ -27,16 +26,7 @@ def command(configuration: Configuration, file: BufferedReader, as_text: bool) -
     regions = load_regions(settings.regions)
     locator = Locator(regions)
     answers = [json.dumps({"region": code}) for code in (*regions.area_codes[:-1], None)]
-    stream = Stream(_as_it_arrives(file), "the input")
-    stream.grow_head()
-    for run in stream.whole_lines(stream.encoding(settings.encoding, is_json=False)):
-        lines = [line.decode(errors="replace") for line in run.splitlines()]
+    for lines in arriving_lines(file, settings.encoding):
         posts = [Post("", 0, "", line) if as_text else Post("", 0, "", "", profile=line) for line in lines]
         areas = regions.bins.area[locator.locate(posts, "on" if as_text else "off")[0]]
         click.echo("".join(f"{answers[area]}\n" for area in areas), nl=False)
-
-
-def _as_it_arrives(file: BufferedReader) -> Iterator[bytes]:
-    """An empty chunk tells the stream not to wait for more, so a person typing is answered at once."""
-    while chunk := file.read1(CHUNK_BYTES):
-        yield from (chunk, b"")

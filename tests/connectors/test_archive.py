@@ -258,13 +258,13 @@ def test_a_post_cannot_forge_rows_in_a_table_that_a_program_quoted(tmp_path):
     assert [post.text for post in batch.posts] == texts
 
 
-def test_a_damaged_byte_or_a_late_accent_does_not_decide_for_the_table(tmp_path):
-    head, last = b"time,text\n2020-03-02,", "2020-03-02,fièvre – 39°\n"
-    damaged = read(tmp_path / "a.csv", head + b"a\xc3 b\n" + last.encode())
-    late = read(
-        tmp_path / "b.csv", head + b"a\n" + (b"2020-03-02,%s\n" % (b"a" * 999)) * 1100 + last.encode("cp1252")
-    )
-    assert damaged.posts[-1].text == late.posts[-1].text == "fièvre – 39°"
+def test_a_table_says_when_it_is_not_plain_utf8(tmp_path):
+    head, last = b"time,text\n", "2020-03-02,fièvre – 39°\n".encode("cp1252")
+    early = read(tmp_path / "a.csv", head + last)
+    assert early.posts[-1].text == "fièvre – 39°"
+    assert early.format.startswith("CSV in cp1252")
+    late = read(tmp_path / "b.csv", head + (b"2020-03-02,%s\n" % (b"a" * 999)) * 1400 + last)
+    assert late.format.endswith("see --encoding")
 
 
 def test_a_wrongly_typed_post_costs_its_page_no_profile_or_place(tmp_path):

@@ -73,7 +73,7 @@ class _Message(Struct, gc=False):
 _decode = json.Decoder(_Message).decode
 _decode_keys = json.Decoder(dict[str, Raw]).decode
 _opens_a_repost = re.compile(
-    rb'\{"created_at": ?".{30}", ?"id": ?(\d{1,19}), ?"id_str": ?"\d+", ?"text": ?"RT @'
+    rb'\{"created_at": ?+"(?s:.{30})", ?+"id": ?+([0-9]{1,19}+), ?+"id_str": ?+"[0-9]++", ?+"text": ?+"RT @'
 ).match
 
 

@@ -119,7 +119,7 @@ class Intake:
                 if window >= settled
             ),
         )
-        erase_posts(store, sorted(tally.deleted), now)
+        erase_posts(store, tally.deleted, now)
         matches = [match for match in tally.matches if match.window >= settled]
         add_samples(store, matches, now)
         self._untrimmed.update(match.window for match in matches)

@@ -1,5 +1,6 @@
 """The stored matching posts: one for each author, bounded per bin, and erasable for good."""
 
+import json
 from collections.abc import Iterable, Sequence
 
 from msgspec.structs import astuple
@@ -24,21 +25,27 @@ def add_samples(store: Store, matches: Iterable[Match], now: float) -> None:
 def erase_posts(store: Store, ids: Sequence[int], until: float) -> int:
     """Blank these posts' texts, and any that arrive with the same ids. Returns how many were stored."""
     _bury(store, ids, until)
-    return store.db.executemany("UPDATE samples SET text = '' WHERE id = ? AND text != ''", zip(ids)).rowcount
+    return _blank(store, "id", ids)
 
 
 def erase_authors(store: Store, authors: Sequence[int]) -> int:
     _bury(store, authors, FOREVER)
-    among = ",".join(map(str, authors))
-    return store.db.execute(f"UPDATE samples SET text = '' WHERE author IN ({among}) AND text != ''").rowcount
+    return _blank(store, "author", authors)
 
 
-def _bury(store: Store, ids: Sequence[int], until: float) -> None:
-    store.db.executemany(
-        "INSERT INTO tombstones VALUES (?, ?) ON CONFLICT DO UPDATE SET stored = max(stored, "
-        "excluded.stored)",
-        ((post, until) for post in ids),
+def _bury(store: Store, hashes: Sequence[int], until: float) -> None:
+    store.db.execute(
+        "INSERT INTO tombstones SELECT value, ? FROM json_each(?) WHERE true"
+        " ON CONFLICT DO UPDATE SET stored = max(stored, excluded.stored)",
+        (until, json.dumps(sorted(hashes))),
     )
+
+
+def _blank(store: Store, column: str, hashes: Sequence[int]) -> int:
+    return store.db.execute(
+        f"UPDATE samples SET text = '' WHERE {column} IN (SELECT value FROM json_each(?)) AND text != ''",
+        (json.dumps(sorted(hashes)),),
+    ).rowcount
 
 
 def trim_samples(store: Store, window: int) -> None:

@@ -1,7 +1,7 @@
 """The bundled list of the world's named places: countries, their subdivisions, districts and towns."""
 
 from bisect import bisect_left
-from functools import cache
+from functools import cache, lru_cache
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,8 @@ COUNTRY, SUBDIVISION, DISTRICT, TOWN = range(4)
 # How a name refers to its place. A code is a subdivision's ("TX"); a hint only confirms another name.
 NAME, ALIAS, CODE, HINT = range(4)
 DEGREE = 1000  # coordinates are stored in thousandths
+_PART_OF_A_NAME, _NO_NAME = -1, -2
+_REMEMBERED_KEYS = 30_000
 
 # Words that say where in a place, or nothing at all. None is a name by itself.
 FILLERS = frozenset(
@@ -61,6 +63,7 @@ class Gazetteer:
         self.codes = table.codes
         self.area = {code: place for place, code in enumerate(table.codes)}
         self._keys = (*table.keys.split("\n"), "\U0010ffff")  # the collector skips a tuple of strings
+        self._look_up = lru_cache(_REMEMBERED_KEYS)(self._search)
         # Single items come out of a memoryview several times faster than out of an array.
         self._ends = memoryview(table.entry_counts.cumsum())
         self._place, self._usage = memoryview(table.entry_place), memoryview(table.entry_usage)
@@ -70,18 +73,23 @@ class Gazetteer:
 
     def longest_name(self, words: list[str], start: int) -> tuple[int, int]:
         """The longest name that the words spell from `start` on, or -1, and the index after it."""
-        keys, key, found = self._keys, "", (-1, start + 1)
+        key, found = "", (-1, start + 1)
         for end in range(start, len(words)):
             key += words[end]
-            name = bisect_left(keys, key)
-            if keys[name] == key:
+            name = self._look_up(key)
+            if name >= 0:
                 found = name, end + 1
-            elif not keys[name].startswith(key):
+            elif name == _NO_NAME:
                 break
         return found
 
     def begins_a_name(self, key: str) -> bool:
-        return self._keys[bisect_left(self._keys, key)].startswith(key)
+        return self._look_up(key) != _NO_NAME
+
+    def _search(self, key: str) -> int:
+        name = bisect_left(self._keys, key)
+        nearest = self._keys[name]
+        return name if nearest == key else _PART_OF_A_NAME if nearest.startswith(key) else _NO_NAME
 
     def entries(self, name: int) -> list[Entry]:
         span = range(self._ends[name - 1] if name else 0, self._ends[name])

@@ -18,6 +18,9 @@ MOST_STARS = 3
 _TAGGED_WORDS = 3
 # Past this size the fastest automaton takes too much memory.
 _MOST_DFA_BYTES = 200_000
+# When all patterns begin with a space, the library stops to search for the next one after every word, which
+# halves its speed. These never occur in UTF-8, and give it too many first bytes to try that.
+_DECOYS = [bytes([code]) for code in range(0xF8, 0xFD)]
 _STAR = "\ua66e"  # a letter that nobody uses stands in for * while a keyword is tokenised
 
 
@@ -72,8 +75,8 @@ class Gate:
             if b"*" in spelling
         }
         self._checked = np.array([b"*" in spelling for spelling in owners], np.bool_)
-        small = sum(map(len, pieces)) < _MOST_DFA_BYTES
-        self._automaton = BytesAhoCorasick(pieces, implementation=Implementation.DFA if small else None)
+        kind = Implementation.DFA if sum(map(len, pieces)) < _MOST_DFA_BYTES else None
+        self._automaton = BytesAhoCorasick(pieces + _DECOYS, implementation=kind)
         self._owners = np.fromiter(chain.from_iterable(owners.values()), np.int64)
         self._counts = np.fromiter(map(len, owners.values()), np.int64)
         self._firsts = self._counts.cumsum() - self._counts

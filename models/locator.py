@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property, lru_cache
-from itertools import chain, islice, repeat
+from itertools import chain, compress, islice, repeat
 from typing import Literal
 
 import numpy as np
@@ -78,10 +78,10 @@ class Locator:
         if given := list(filter(None, points)):
             degrees = np.fromiter(chain.from_iterable(given), float, 2 * len(given)).reshape(-1, 2)
             places[np.fromiter(map(bool, points), bool, len(points))] = self._scope.of_points(degrees)
-        for index in np.flatnonzero(places < 0).tolist():
+        tagged = [at for at, post in enumerate(posts) if post.place or post.place_box or post.place_country]
+        for index in compress(tagged, (places[tagged] < 0).tolist()):
             post = posts[index]
-            if post.place or post.place_box or post.place_country:
-                places[index] = self._tagged(post.place[:LONGEST_NAME], post.place_country, post.place_box)
+            places[index] = self._tagged(post.place[:LONGEST_NAME], post.place_country, post.place_box)
         return places
 
     def _read_profiles(self, texts: set[str]) -> dict[str, int]:

@@ -37,6 +37,7 @@ _WORDS = re.compile(rf"[\u3040-\u30ff\u3400-\u9fff]|(?:(?![\u3040-\u30ff\u3400-\
 _ASCII_WORDS = re.compile(r"[A-Za-z0-9]+")
 _BREAKS = re.compile(r"([^-.&\w\s\u0900-\u0eff\u1000-\u109f\u3099\u309a]|\s[-.]|-\s|\.\.)")
 _JOINED_WORDS = re.compile(r"[A-Z][a-z]+|[A-Z]+(?![a-z])|[a-z]+|\d+")
+_SHORTENED = frozenset(SHORT_FORMS)
 
 Candidates = list[tuple[float, Entry]]
 
@@ -47,6 +48,11 @@ def heaviest(candidates: Candidates) -> Candidates:
         return candidates
     ranked = sorted(candidates, key=itemgetter(0), reverse=True)[:_MOST_CANDIDATES]
     return [candidate for candidate in ranked if candidate[0] * 20 > ranked[0][0]]
+
+
+def _keys(written: list[str]) -> list[str]:
+    folded = list(map(str.casefold, written))
+    return folded if _SHORTENED.isdisjoint(folded) else [SHORT_FORMS.get(word, word) for word in folded]
 
 
 class Name(Struct, gc=False):
@@ -103,7 +109,7 @@ class MentionFinder:
 
     def _read_clause(self, opener: str, clause: str) -> list[Mention]:
         written = (_ASCII_WORDS if clause.isascii() else _WORDS).findall(clause)
-        words = [SHORT_FORMS.get(word, word) for word in map(str.casefold, written)]
+        words = _keys(written)
         longest_name = self._gazetteer.longest_name
         found: list[Mention] = []
         count, start, last_end, strays = len(words), 0, 0, 0
@@ -132,7 +138,7 @@ class MentionFinder:
                 last_end = end
             elif len(word) > 5 and word.isascii() and len(parts := _JOINED_WORDS.findall(written[start])) > 1:
                 written[start:end] = parts  # "#NewHavenCT"
-                words[start:end] = [SHORT_FORMS.get(part, part) for part in map(str.lower, parts)]
+                words[start:end] = _keys(parts)
                 count = len(words)
                 continue
             elif word and word not in FILLERS and not word.isdigit():

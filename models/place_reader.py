@@ -199,10 +199,13 @@ def _overrules(place: Candidates, mention: Mention, town: Mention) -> bool:
 
 
 def _inside(candidates: Candidates, name: Name) -> Candidates:
-    areas = name.as_area
+    if not (areas := name.as_area):
+        return []
+    apart = areas.keys().isdisjoint
     fitting = [
         (weight * areas[area], entry)
         for weight, entry in candidates
+        if not apart(entry.within)
         for area in entry.within
         if area in areas and area != entry.place
     ]

@@ -140,7 +140,7 @@ class Content:
             raise NotRecords(f"{self.stream.label} {fault}")
         fields = find_fields(table.header, columns)
         self._rows = RowReader(table.header, fields, self._times, table.decimal_comma)
-        if "year" in fields and self._path:
+        if self._rows.weekly and self._path:
             again = read_table(self._path, expected=known, encoding=self._options.encoding)
             blocks = again.blocks(fields.values()) if again.header == table.header else ()
             self._rows.learn_weeks(row for block in blocks for row in block if not isinstance(row, Reject))

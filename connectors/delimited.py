@@ -99,7 +99,7 @@ def _are_rows(first: str, last: str, delimiter: str, width: int) -> bool:
 
 
 def _mend(line: str, delimiter: str, width: int) -> list[str] | Reject:
-    """Read alone a line whose quotes are stray, unescaped or escaped with backslashes."""
+    """Read alone a line whose quotes are missing, stray, unescaped or escaped with backslashes."""
     line = line.rstrip("\n")
     escaped: list[dict[str, Any]] = [{"escapechar": "\\"}] if '\\"' in line else []
     for dialect in (*escaped, {}, {"quoting": csv.QUOTE_NONE}):
@@ -109,4 +109,7 @@ def _mend(line: str, delimiter: str, width: int) -> list[str] | Reject:
             return reject(TOO_LARGE, line[:200].encode())
         if len(row) == width:
             return [*row, ""]
+    # People put a space after a comma in what they write, and none after one that ends a cell.
+    if '"' not in line and len(row := re.split(f"{re.escape(delimiter)}(?! )", line)) == width:
+        return [*row, ""]
     return reject(BROKEN_ROW, line[:200].encode())

@@ -17,13 +17,13 @@ _POST_NAMES = {
     "first_id": "edit_history_tweet_ids edit_history_post_ids first_id",
     "id": "id_str tweet_id status_id post_id twitter_id message_id id uri",
     "time": _SHARED_TIMES,
-    "clock": "time time_utc clock time_of_day",
+    "clock": "time time_utc clock time_of_day hour",
     "author": "user_id_str author_id user_id from_user_id account_id author_did did uid",
     "handle": "user_screen_name screen_name author_username user_username username author_handle "
     "user_handle handle from_user account_acct author user account author_name",
     "long_text": "extended_tweet_full_text note_tweet_text note_post_text full_text long_text",
     "text": "text tweet_text post_text tweet raw_content content body message post status_text "
-    "original_tweet tweet_content comment msg",
+    "original_tweet tweet_content selftext comment msg",
     "location": "user_location author_location profile_location account_location location loc",
     "lat": "lat latitude geo_lat location_lat location_latitude coordinates_lat coordinates_latitude",
     "lon": "lon lng long longitude geo_lon geo_lng location_lon location_lng location_longitude "
@@ -32,7 +32,9 @@ _POST_NAMES = {
     "lat_lon": "lat_lon lat_lng lat_long geo_coords geo_coordinates",
     "place": "place_full_name geo_full_name place_name place",
     "city": "city",
-    "state": "state province region",
+    "county": "county county_name",
+    "state": "state state_name state_code province region",
+    "zip": "zip zip_code",
     "country": "place_country_code geo_country_code country_code place_country country",
     "box": "place_bounding_box_coordinates geo_geo_bbox bbox_coords place_bbox bbox box",
     "lang": "lang language tweet_language tweet_lang langs",
@@ -44,16 +46,17 @@ _COUNT_NAMES = {
     "time": f"window window_start start week_start week_beginning {_SHARED_TIMES} report_date week_ending "
     "week_ending_date week_end period hour mmwr_week epi_week iso_week week",
     "clock": _POST_NAMES["clock"],
-    "year": "mmwr_year epi_year iso_year year",
-    "count": "count counts value tweet_count post_count n",
+    "year": "mmwr_year epi_year iso_year year season",
+    "month": "month",
+    "count": "count counts value tweet_count post_count n new_cases case_count cases",
     "total": "total denominator",
-    "signal": "signal series",
-    "region": "region state fips area location country",
+    "signal": "signal series disease pathogen syndrome",
+    "region": "region state fips area location jurisdiction province county country",
     "kind": "kind",
     "exposure": "exposure",
 }
 POST_FIELDS, COUNT_FIELDS = tuple(_POST_NAMES), tuple(_COUNT_NAMES)
-LOCATION_FIELDS = frozenset({"location", "lat", "lon_lat", "lat_lon", "place", "city", "state", "box"})
+LOCATION_FIELDS = frozenset({"location", "lat", "lon_lat", "lat_lon", "place", "city", "state", "zip", "box"})
 # What would otherwise be read in preference to a column that the user names.
 _RIVALS = {"id": ["first_id"], "text": ["long_text"], "lat": ["lon_lat", "lat_lon"]}
 _DATE = re.compile(r"\d{1,4}[-/.]\d\d?[-/.]\d|\w{3} \w{3} \d\d \d\d:")
@@ -91,6 +94,8 @@ def find_fields(header: Sequence[str], named: Mapping[Field, str]) -> dict[str, 
         fields = counts if "count" in counts else fields
     if "clock" in fields and ("time" not in fields or not keys[fields["time"]].startswith(("date", "day"))):
         del fields["clock"]
+    if "month" in fields and not ("year" in fields and "time" in fields and keys[fields["time"]] == "day"):
+        del fields["month"]
     return fields
 
 

@@ -2,18 +2,19 @@
 
 import math
 import re
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import compress, islice
 from pathlib import Path
 
 import numpy as np
 
 from socioscope.connectors.headers import header_key
-from socioscope.connectors.reference_periods import Periods, WeekRule, read_periods
+from socioscope.connectors.reference_periods import Periods, WeekRule, read_periods, year_of_week
 from socioscope.connectors.tables import Table, read_table
 from socioscope.connectors.times import AmbiguousDateError, DateOrder
-from socioscope.models.arrays import Floats, Ints
+from socioscope.models.arrays import Bools, Floats, Ints
 from socioscope.models.errors import UserError
 from socioscope.models.regions import Regions
 
@@ -26,7 +27,7 @@ _DATES, _WEEKS, _YEARS, _PLACES, _VALUES = map(
         """date weekendingdate weekending weekend weekstart weekbeginning weekcommencing enddate startdate
         reportdate submissiondate daterep day window time datum fecha period yearweek yearmonth""",
         "mmwrweek epiweek isoweek week weeknumber weeknum wk month",
-        "mmwryear epiyear isoyear year yr",
+        "mmwryear epiyear isoyear year yr season",
         """region state county fips location jurisdiction area areaname areacode reportingarea province
         country countrycode isocode geovalue geography entity code name""",
         "value newcases cases count ili weightedili admissions hospitalizations doses rate",
@@ -34,7 +35,9 @@ _DATES, _WEEKS, _YEARS, _PLACES, _VALUES = map(
 )
 _RATE = re.compile(r"%|percent|pct|(?<![a-z])(rate|share|per)(?![a-z])|incidence|positivity|per ?100", re.I)
 _NUMBER = re.compile(r"-?\d[\d.,]*(e[-+]?\d+)?|-?[.,]\d+", re.IGNORECASE)
-_PADDING = re.compile(r"[\s'’%]")
+_PADDING = re.compile(r"[\s'’%*†]")
+_ALL_GROUPS = re.compile(r"all( \w+)?|total|overall|both( sexes)?", re.IGNORECASE)
+_ID = re.compile(r"(^|[\W_])id$", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -65,16 +68,18 @@ def read_reference(path: Path, regions: Regions, area: int, options: ReferenceOp
     table = read_table(
         path, expected=[*_DATES, *_WEEKS, *_YEARS, *_PLACES, *_VALUES], encoding=options.encoding
     )
-    rows = list(dict.fromkeys(map(tuple, islice(table.rows, MAX_ROWS + 1))))  # a repeated row counts once
-    if not 0 < len(rows) <= MAX_ROWS:
+    rows = Counter(map(tuple, islice(table.rows, MAX_ROWS + 1)))  # a repeated row counts once
+    if not 0 < rows.total() <= MAX_ROWS:
         raise UserError(f"{path} must have from 1 to {MAX_ROWS:,} rows under its header")
     columns = list(zip(*rows, strict=True))
     time_columns = _time_columns(table, path)
-    times = ["-".join(parts) for parts in zip(*(columns[at] for at in time_columns), strict=True)]
+    times = list(map(_time, *(columns[at] for at in time_columns)))
     others = {at: cells for at, cells in enumerate(columns) if at not in time_columns and any(cells)}
-    areas, left_out = _areas(table, others, regions)
+    areas, left_out = _areas(table, others, regions, area)
     value = _value_column(table, others, options.value, path)
-    name = table.header[value]
+    name, repeats = table.header[value], rows.total() - len(rows)
+    if repeats and set(columns[value]) == {"1"}:
+        raise UserError(f"{path} seems to have a row for each case: add them up for each period first")
     if not (areas == area).any() and (area != regions.bins.all or not _inside(areas, regions).any()):
         raise UserError(f"{path} has no rows for {regions.area_names[area]}" + _listed("; it has", left_out))
 
@@ -99,6 +104,12 @@ def read_reference(path: Path, regions: Regions, area: int, options: ReferenceOp
 
     # A row for the whole is believed over the sum of its regions.
     chosen = areas == area if (areas == area).any() else _inside(areas, regions)
+    labels = {
+        table.header[at]: cells
+        for at, cells in others.items()
+        if not any(map(_NUMBER.fullmatch, cells[:: 1 + len(cells) // 500])) and at != value
+    }
+    chosen, groups = _without_double_counts(chosen, list(zip(areas.tolist(), times, strict=True)), labels)
 
     def figures(column: int, found: Periods) -> tuple[Ints, Ints, Floats]:
         starts = np.array([found.starts.get(time, math.nan) for time in times])
@@ -114,6 +125,11 @@ def read_reference(path: Path, regions: Regions, area: int, options: ReferenceOp
         members, starts, values = figures(value, found)
         values = _increments(values, starts, found.seconds)
     is_rate = bool(_RATE.search(name.replace("_", " "))) or any("%" in cell for cell in columns[value][:100])
+    if is_rate and groups is not None and not options.per:
+        raise UserError(
+            f"{path} has several rates for one period and region{_listed(', by', groups)}, and rates do not "
+            "add up: keep one group's rows, or give --value and --per the counts and their denominator"
+        )
     if options.per:
         per = _value_column(table, others, options.per, path)
         base = figures(per, found)[2]
@@ -133,11 +149,43 @@ def read_reference(path: Path, regions: Regions, area: int, options: ReferenceOp
     notes = [f"column {name}, by {found.reading}, {running}"]
     if len(members) > 1:
         notes.append(f"{len(members):,} regions combined" + _listed(", leaving out", left_out))
+    elif members[0] != area:
+        notes.append(f"only {regions.area_names[members[0]]}" + _listed(", leaving out", left_out))
+    if groups is not None:
+        notes.append("rows of one period and region added" + _listed(", over", groups))
+    if repeats:
+        notes.append(f"{repeats:,} of {rows.total():,} rows dropped as repeats")
+    if blank := int(np.isnan(series).sum()) - cumulative:
+        notes.append(f"{blank:,} of {len(starts):,} periods without a figure")
     if partial := int((np.isnan(values).any(axis=0) & np.isfinite(series)).sum()):
         notes.append(f"{partial:,} of {len(starts):,} periods estimated from the regions that reported")
     if untimed := sum(time not in found.starts for time in times):
         notes.append(f"{untimed:,} of {len(times):,} rows skipped for want of a readable time")
     return Reference(name, starts, found.seconds, series, is_rate, notes)
+
+
+def _time(*parts: str) -> str:
+    if len(parts) == 2 and len(parts[1]) <= 2 and parts[1].isdecimal():
+        return f"{year_of_week(parts[0], int(parts[1]))}-{parts[1]}"
+    return "-".join(parts)
+
+
+def _without_double_counts(
+    chosen: Bools, cells: Sequence[tuple[int, str]], labels: Mapping[str, Sequence[str]]
+) -> tuple[Bools, list[str] | None]:
+    """The rows to add, where `All ages` stands for its groups, and the columns that still split a figure."""
+
+    def figures(*split_by: Sequence[str]) -> int:
+        return len(set(compress(zip(cells, *split_by, strict=True), chosen)))
+
+    for column in labels.values():
+        if totals := set(filter(_ALL_GROUPS.fullmatch, set(column))):
+            is_total = np.array([label in totals for label in column])
+            totalled = set(compress(cells, chosen & is_total))
+            chosen = chosen & (is_total | np.array([cell not in totalled for cell in cells]))
+    if (distinct := figures()) == chosen.sum():
+        return chosen, None
+    return chosen, [header for header, column in labels.items() if figures(column) > distinct]
 
 
 def _time_columns(table: Table, path: Path) -> list[int]:
@@ -157,8 +205,10 @@ def _time_columns(table: Table, path: Path) -> list[int]:
     return [week] if year is None else [year, week]
 
 
-def _areas(table: Table, columns: dict[int, tuple[str, ...]], regions: Regions) -> tuple[Ints, list[str]]:
-    """Each row's area (-1 if unknown) by the column that names the most, and the names not known."""
+def _areas(
+    table: Table, columns: dict[int, tuple[str, ...]], regions: Regions, default: int
+) -> tuple[Ints, list[str]]:
+    """Each row's area (-1 if unknown) by the column that places the most, and the names not known."""
     readings = []
     for at, cells in columns.items():
         named = header_key(table.header[at]) in _PLACES
@@ -169,27 +219,26 @@ def _areas(table: Table, columns: dict[int, tuple[str, ...]], regions: Regions) 
             vague = header_key(table.header[at]) in ("code", "name") and not known
             if (named and not vague) or 2 * len(known) > len(labels):
                 unknown = sorted(label for label, area in found.items() if area < 0)
-                readings.append((len(known), -at, np.array([found[cell] for cell in cells]), unknown))
+                areas = np.array([found[cell] for cell in cells])
+                readings.append(((int(_inside(areas, regions).sum()), len(known)), -at, areas, unknown))
     if not readings:
-        return np.full(len(next(iter(columns.values()), ())), regions.bins.all), []
+        return np.full(len(next(iter(columns.values()), ())), default), []
     _, at, areas, unknown = max(readings, key=lambda reading: reading[:2])
     del columns[-at]
     return areas, unknown
 
 
-def _inside(areas: Ints, regions: Regions) -> Ints:
+def _inside(areas: Ints, regions: Regions) -> Bools:
     return np.asarray((areas >= 0) & (areas < regions.bins.regions))
 
 
 def _value_column(table: Table, columns: dict[int, tuple[str, ...]], wanted: str | None, path: Path) -> int:
+    not_figures = (*_PLACES, *_YEARS, *_WEEKS, *_DATES, "", "unnamed0", "age")
     numeric = [
         at
         for at, cells in columns.items()
         if np.isfinite(_numbers(cells[:: 1 + len(cells) // 500], table.decimal_comma)).mean() > 0.2
-        and (
-            wanted
-            or header_key(table.header[at]) not in (*_PLACES, *_YEARS, *_WEEKS, *_DATES, "", "unnamed0")
-        )
+        and (wanted or not (header_key(table.header[at]) in not_figures or _ID.search(table.header[at])))
     ]
     at = table.column(wanted) if wanted else table.column(*_VALUES)
     if at not in numeric and not wanted and len(numeric) == 1:

@@ -16,6 +16,11 @@ WeekRule = Literal["iso", "mmwr"]
 
 _WEEK = re.compile(r"(\d{4})(?:\.0)?[-_/ ]*(w|wk|week|ew|kw|s)?[-_ ]*(\d\d?)(?:\.0)?", re.IGNORECASE)
 _WEEK_FIRST = re.compile(r"(?:w|wk|week|ew|kw) ?(\d\d?)[-/, ]+(\d{4})", re.IGNORECASE)
+_SEASON = re.compile(r"(\d{4})[-/–](?:\d\d){1,2}")
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_NAMED_MONTH = re.compile(
+    rf"(?:(\d{{4}})\W+)?({'|'.join(_MONTHS)})[a-z]*(?:\W+(\d{{4}}|\d\d))?", re.IGNORECASE
+)
 _EPOCH = date(1970, 1, 1)
 _SATURDAY = 2  # in days from a Thursday, which the epoch was
 
@@ -54,8 +59,17 @@ def read_periods(
 def _year_and_number(cell: str) -> tuple[int, str, int] | None:
     if match := _WEEK_FIRST.fullmatch(cell):
         cell = f"{match[2]}-W{match[1]}"
+    elif (match := _NAMED_MONTH.fullmatch(cell)) and bool(match[1]) != bool(match[3]):
+        year = match[1] or f"20{match[3]}"[-4:]
+        cell = f"{year}-{_MONTHS.index(match[2].lower()) + 1}"
     match = _WEEK.fullmatch(cell)
     return (int(match[1]), match[2], int(match[3])) if match and 1900 <= int(match[1]) < 2200 else None
+
+
+def year_of_week(year: str, week: int) -> str:
+    """A season such as 2021/22 turns at midsummer. Anything else is returned as it is."""
+    match = _SEASON.fullmatch(year.strip())
+    return str(int(match[1]) + (week <= 26)) if match else year
 
 
 def week_rule(header: str, weeks: list[tuple[int, int]], iso_spelling: bool, in_us: bool) -> WeekRule:

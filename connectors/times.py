@@ -23,7 +23,9 @@ _ZONE_HOURS = {
 }
 _NUMBER = re.compile(r"\d+([.,]\d+)?|\d[.,]\d{9,}[eE]\+?\d\d?")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)[\sT,]*(.*)", re.DOTALL)
-_CLOCK = re.compile(r"(\d\d?):(\d\d)(:\d\d)?\s*(?:([ap])m)?", re.IGNORECASE)
+_CLOCK = re.compile(r"(\d\d?)(?:[:.h]?(\d\d)(:\d\d)?)?\s*(?:([ap])\.?m\.?|h)?", re.IGNORECASE)
+_PART_OF_A_DAY = re.compile(r"0[.,](\d|\d{3,})")  # as a spreadsheet holds a time; 0.30 is half past midnight
+_MIDNIGHT = re.compile(r"[ T]0?0:00(:00(\.0+)?)?$")
 # dateutil reads GMT+2 with the POSIX sign, which is the opposite of what people mean.
 _NOISE = re.compile(r"(GMT|UTC)(?=[+-]\d)|\(.*\)|\[.*\]")
 
@@ -91,6 +93,19 @@ class TimeReader:
             year = ("20" if year < "70" else "19") + year
         return parse_time(f"{year}-{month:0>2}-{day:0>2} {_iso_clock(clock)}".rstrip())
 
+    def read_apart(self, date: str, clock: str) -> float:
+        """A time from two cells. Either may hold the whole of it."""
+        if ":" in (date := _MIDNIGHT.sub("", date)) or not re.search(r"\d", clock):
+            return self.read(date)
+        if _PART_OF_A_DAY.fullmatch(clock):
+            seconds = float(round(float(clock.replace(",", ".")) * DAY))
+        elif _CLOCK.fullmatch(clock):
+            seconds = parse_time(f"1970-01-01 {_iso_clock(clock)}")
+        else:
+            return self.read(f"{date} {clock}" if re.match(r"\d\d?:", clock) else clock)
+        day = self.read(date)
+        return day if day % DAY else day + seconds
+
     def _order(self, first: int, second: int, mark: str) -> DateOrder:
         if first == second or min(first, second) > 12 or max(first, second) > 31:
             return "dmy"  # the same date, or none, either way
@@ -115,7 +130,7 @@ def _iso_clock(clock: str) -> str:
     hour = int(match[1])
     if match[4]:
         hour = hour % 12 + 12 * (match[4] in "pP")
-    return f"{hour:02}:{match[2]}{match[3] or ''}"
+    return f"{hour:02}:{match[2] or '00'}{match[3] or ''}"
 
 
 def _from_number(text: str) -> float:

@@ -17,12 +17,22 @@ MISSING = frozenset(
 )
 
 _ENTITY = re.compile(r"&#?\w{1,10};")
+_character = lru_cache(maxsize=256)(html.unescape)
 _GUARDED_ID = re.compile(r"""(?:x|'|="|ID:\s*)?(\d{3,})"?|(\d{1,15})[.,]0+""")
 _MANGLED_ID = re.compile(r"\d([.,]\d+)?[eE]\+\d+|\d[.,]\d+[eE]\d+|\d{16,}[.,]0+|\d{6,}0{10}")
 _NUMBERS = re.compile(r"-?\d+(?:\.\d+)?(?:[eE][-+]?\d+)?")
 _DECIMAL_COMMAS = re.compile(r"\d,\d{1,20},?[ ;|]|[ ;|]-?\d{1,3},\d")
 _NO_LANGUAGE = frozenset({"und", "zxx", "qam", "qct", "qht", "qme", "qst", "art"})
-_RENAMED_LANGUAGES = {"in": "id", "iw": "he", "english": "en", "eng": "en"}
+_LANGUAGE_NAMES = {
+    "id": "in",
+    "he": "iw",
+    "en": "eng english",
+    "es": "spa spanish",
+    "fr": "fra fre french",
+    "de": "deu ger german",
+    "pt": "por portuguese",
+}
+_RENAMED_LANGUAGES = {name: tag for tag, names in _LANGUAGE_NAMES.items() for name in names.split()}
 
 
 class Skipped(Struct, gc=False):
@@ -31,7 +41,7 @@ class Skipped(Struct, gc=False):
 
 def unescape(text: str) -> str:
     """Resolve HTML entities, but only closed ones: `&copy=1` in a link is not one."""
-    return _ENTITY.sub(lambda match: html.unescape(match[0]), text) if "&" in text else text
+    return _ENTITY.sub(lambda match: _character(match[0]), text) if "&" in text else text
 
 
 @lru_cache(maxsize=1024)

@@ -9,6 +9,7 @@ from socioscope.daemon.intake import SourceStatus, read_sources
 from socioscope.daemon.samples import regroup_samples
 from socioscope.daemon.stage import Context
 from socioscope.daemon.store import Store
+from socioscope.daemon.tables import read_ledger
 from socioscope.models.codec import pack
 from socioscope.models.errors import UserError
 from socioscope.models.windows import DAY, HOUR, MONTH, WEEK, Grid, format_duration
@@ -22,6 +23,7 @@ def settle_window(context: Context) -> None:
     store, settings, identity = context.store, context.settings, read_identity(context.store)
     status = read_sources(store).get(ARCHIVE, SourceStatus())
     spacing, of_authors = spacing_of_counts(store), _counts_are_of_authors(store)
+    _refuse_a_line_list(store, status)
     window = identity.window
     if identity.provisional:
         mix = settings.mix_window or MONTH
@@ -72,6 +74,16 @@ def _for_counts(spacing: int, of_authors: bool) -> int:
     return WEEK if spacing > 3 * DAY else DAY if spacing > 3 * HOUR else HOUR
 
 
+def _refuse_a_line_list(store: Store, status: SourceStatus) -> None:
+    """A repeated row counts once, as overlapping files need, which would lose most of a list of cases."""
+    rows, ones = store.db.execute("SELECT count(*), total(count = 1) FROM given").fetchone()
+    if 0 < ones == rows < read_ledger(store)["counted"] - status.posts:
+        raise UserError(
+            "every count is 1 and some rows repeat, as in a list with a row for each case: add them up "
+            "for each time and region first"
+        )
+
+
 def _counts_are_of_authors(store: Store) -> bool:
     """Ready-made counts that contradict each other are refused."""
     rows, conflicts, of_authors = store.db.execute(
@@ -80,7 +92,7 @@ def _counts_are_of_authors(store: Store) -> bool:
     if conflicts > max(0.02 * rows, 1):
         raise UserError(
             f"{conflicts:,.0f} counts are given more than once, with different values, for one time, "
-            "signal and region: add them up first, tell them apart by a `signal` column, or replay each "
-            "file by itself"
+            "signal and region: add them up first, name what tells them apart with --column signal=HEADER "
+            "or --column region=HEADER, or replay each file by itself"
         )
     return bool(of_authors)

@@ -38,6 +38,10 @@ def read(tmp_path):
         ("year,week", ["2014,53", "2015,1"], "2014-12-28", WEEK),
         ("iso_year,iso_week", ["2021,1", "2021,2"], "2021-01-04", WEEK),
         ("month", ["2021-01", "2021-02"], "2021-01-01", MONTH),
+        ("month", ["Jan-21", "Feb-21"], "2021-01-01", MONTH),
+        ("month", ["January 2021", "February 2021"], "2021-01-01", MONTH),
+        ("year,month", ["2021,January", "2021,February"], "2021-01-01", MONTH),
+        ("season,week", ["2021-22,52", "2021-22,1"], "2021-12-26", WEEK),
         ("year,month,day", ["2021,1,4", "2021,1,5"], "2021-01-04", DAY),
     ],
 )
@@ -123,3 +127,34 @@ def test_rates_are_averaged_by_population(read):
 def test_refusals_name_the_cause(read, text, options, message):
     with pytest.raises(UserError, match=message):
         read(text, **options)
+
+
+def test_a_subtotal_stands_for_its_groups(read):
+    rows = "date,age,cases\n2021-01-04,0-17,2\n2021-01-04,18+,3\n2021-01-04,All ages,6*\n"
+    found = read(rows + "2021-01-05,0-17,4\n2021-01-05,18+,5\n")
+    assert found.values.tolist() == [6, 9]
+    assert "rows of one period and region added, over age" in found.notes
+
+
+@pytest.mark.parametrize(
+    ("text", "fault"),
+    [
+        ("date,sex,rate\n2021-01-04,f,2.5\n2021-01-04,m,3.5\n", "several rates .* by sex"),
+        ("date,state,count\n2021-01-04,TX,1\n2021-01-04,TX,1\n", "a row for each case"),
+        ("case_id,date\n1,2021-01-04\n2,2021-01-04\n", "needs --value"),
+    ],
+)
+def test_what_would_add_up_wrongly_is_refused(read, text, fault):
+    with pytest.raises(UserError, match=fault):
+        read(text)
+
+
+def test_a_county_named_like_a_state_is_not_taken_for_it(read):
+    found = read("date,county,state,cases\n2021-01-04,Washington,TX,2\n2021-01-04,Travis,TX,30\n")
+    assert found.values.tolist() == [32]
+    assert "only Texas" in found.notes
+
+
+def test_a_table_without_regions_is_of_the_region_asked_for(read):
+    found = read("date,Ohio,Texas\n2021-01-04,1,2\n2021-01-05,3,4\n", "Texas", value="Texas")
+    assert found.values.tolist() == [2, 4]

@@ -36,7 +36,7 @@ def test_a_table_is_found_under_its_title(tmp_path, text, expected):
 
 
 def test_a_broken_row_is_named(tmp_path):
-    (tmp_path / "table").write_text("text,label\nfine,0\nill, again,1\n")
+    (tmp_path / "table").write_text("text,label\nfine,0\nill,again,1\n")
     with pytest.raises(UserError, match="broken in row 2"):
         list(read_table(tmp_path / "table", expected=["text", "label"]).rows)
 

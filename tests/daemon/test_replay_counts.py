@@ -117,3 +117,8 @@ def test_export_writes_no_file_that_its_name_belies_and_spares_the_store(replay,
     assert "cannot write" in run(*export, "absent/a.csv", status=1)
     run(*export, "a.JSON")
     assert (tmp_path / "a.JSON").read_text().startswith('{"window"')
+
+
+def test_a_row_for_each_case_is_refused_rather_than_counted_once(replay):
+    rows = ["date,state,count", *(f"{day(number // 3)},TX,1" for number in range(9))]
+    assert "a row for each case" in replay(rows, status=78)

@@ -138,3 +138,9 @@ def test_the_recipe_for_another_country(tmp_path):
     counts = csv.DictReader(socioscope("export", "counts", "--state", "state").stdout.splitlines())
     health = [(row["region"], row["count"], row["total"]) for row in counts if row["signal"] == "health"]
     assert health == [("MX-JAL", "2", "3")]
+
+
+def test_classify_reads_what_notepad_saves(tmp_path):
+    (tmp_path / "texts.txt").write_bytes("fièvre\r\nrien\r\n".encode("utf-16"))
+    answers = socioscope("classify", tmp_path / "texts.txt", "--watch", "fever=fièvre").stdout.splitlines()
+    assert [json.loads(answer)["matches"] for answer in answers] == [["fever"], []]

@@ -77,7 +77,7 @@ class Gazetteer:
         for end in range(start, len(words)):
             key += words[end]
             name = self._look_up(key)
-            if name >= 0:
+            if name >= 0 and words[end]:  # "and" is left out of names, so none ends with it
                 found = name, end + 1
             elif name == _NO_NAME:
                 break

@@ -161,7 +161,12 @@ class PlaceReader:
         around = {area for (_, best), *_ in places for area in best.within[: best.level]}
         if any(best.within[COUNTRY] == self._puerto_rico for (_, best), *_ in places):
             around.add(self._usa)
-        answers = {self._vote(place) for place in places if place[0][1].place not in around}
+        places = [place for place in places if place[0][1].place not in around]
+        answers = set(map(self._vote, places))
+        if len(answers) > 1:
+            # One name can settle another: in "Kent / Cuyahoga Falls" both are in Ohio.
+            answers.intersection_update(*({self._scope.of_entry(e) for _, e in place} for place in places))
+            answers.discard(self._scope.elsewhere)
         return answers.pop() if len(answers) == 1 else UNKNOWN
 
     def _vote(self, candidates: Candidates) -> int:
@@ -192,6 +197,8 @@ def _overrules(place: Candidates, mention: Mention, town: Mention) -> bool:
     weight, area = place[0]
     if town.name.weight < FAMOUS and town.name.believable[0][1].level > SUBDIVISION:
         return area.level <= SUBDIVISION or weight >= FAMOUS
+    if mention.opener == "," and area.level == SUBDIVISION and town.after and mention.alone:
+        return True  # the name was only the start of a town's: "Mo City, TX"
     if area.usage != CODE or mention.opener != "," or not town.begins or town.is_short:
         return False
     home = area.within[COUNTRY]

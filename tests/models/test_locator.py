@@ -53,6 +53,8 @@ PROFILES = {
     "US-IN": ["Avon, IN", "Gary, IN 46402", "Indy"],
     "US-LA": ["Tinytown, LA", "new orleans la", "NOLA"],
     "US-CT": ["#NewHavenCT", "Berlin, CT"],
+    "US-MA": ["Cambridge, MA and Brewster, MA"],
+    "US-OH": ["Kent / Cuyahoga Falls", "Mo Village, OH"],
     "US-PA": ["Bethlehem, PA", "philly", "media pa"],
     "US-MO": ["Saint Louis", "St.Louis, MO"],
     "US-ID": ["Oakwood, Idaho", "Boise via Ohio", "Ohio born, living in Boise"],

@@ -49,12 +49,13 @@ class Decoder:
         for message in messages:
             if len(message) > MAX_RECORD_BYTES:
                 batch.rejects.append(reject(TOO_LARGE, message))
-            elif message and not message.isspace():
-                try:
-                    if self._usual and self._usual.read(message, batch):
-                        continue
-                except (ValueError, RecursionError):
-                    pass
+                continue
+            try:
+                if self._usual is not None and self._usual.read(message, batch):
+                    continue
+            except (ValueError, RecursionError):
+                pass
+            if message and not message.isspace():
                 try:
                     self._recognise(message, batch)
                 except RecursionError:

@@ -126,6 +126,8 @@ class Penalty:
         if common_trend:
             # The rest of the world may go its own way as freely as the trend does.
             self.stiffness[space.inside.stop :] = min(weights.time, weights.trend)
+        self._trend_precision = self.ties.sum() + (self.stiffness.sum() + weights.trend) * time.eigenvalues
+        self._trend_pulls = np.array([self.ties, self.stiffness]).T
 
     def times(self, theta: Floats) -> Floats:
         product: Floats = self.time.laplacian(theta)
@@ -133,9 +135,7 @@ class Penalty:
         product += self.diagonal[:, None] * theta
         product -= self.weights.space * (self.space.borders @ theta)
         if self.common_trend:
-            precision = self.ties.sum() + (self.stiffness.sum() + self.weights.trend) * self.time.eigenvalues
-            trend = self.time.to_windows(self.time.to_frequencies(product.sum(axis=0)) / precision)
-            product -= np.stack([self.ties, self.stiffness], 1) @ np.stack(
-                [trend, self.time.laplacian(trend)]
-            )
+            spectrum = self.time.to_frequencies(product.sum(axis=0)) / self._trend_precision
+            trend = self.time.to_windows(spectrum)
+            product -= self._trend_pulls @ np.array([trend, self.time.laplacian(trend)])
         return product

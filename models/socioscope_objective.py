@@ -65,6 +65,7 @@ class Objective:
         self._transition = data.transition[rows]
         self._cells = np.flatnonzero(data.counts[rows])
         self._counts = data.counts[rows].ravel()[self._cells]
+        self._total = self._counts.sum()
         self._saturated = self._counts / data.scale[rows].ravel()[self._cells]
         self._prior = data.exposure * (pseudo_count / data.exposure.sum())
 
@@ -76,11 +77,11 @@ class Objective:
         ratio = np.zeros(received.size)
         ratio[self._cells] = self._counts / means
         expected = intensity * self.data.exposure
-        centred = theta - theta.mean()
+        centred = theta - theta.sum() / theta.size
         gradient = self.penalty.times(centred)
         value = (
             expected.sum()
-            - self._counts.sum()
+            - self._total
             - self._counts @ np.log(means / self._saturated)
             - np.vdot(self._prior, theta)
             + np.vdot(centred, gradient) / 2

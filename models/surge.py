@@ -1,7 +1,7 @@
 """The sequential surge test, one window at a time.
 
 numba's cache of `advance` holds the code of the other `surge_` kernels too, and notices changes to this
-file only: touch it after editing them.
+file only: delete that cache from `__pycache__` after editing them.
 """
 
 import math

@@ -63,12 +63,14 @@ def follow_alarm(stream: Stream, pace: Pace, count: float, exposure: float, disp
         stream.shown, stream.shown_expected = stream.total, stream.total_expected
         stream.score = max(stream.score, stream.strength / stream.threshold)
 
+    # A level that was slow to come may still be rising, so it must hold for that much longer.
+    settle = min(pace.settle + stream.lasted - stream.plateau_windows - 2, pace.slow_settle)
     if stream.plateau_windows:
         usual = (stream.plateau_counts + 0.5) / stream.plateau_exposure * exposure
         stream.plateau_drift += 0.3 * (score(count, usual, dispersion) - stream.plateau_drift)
-        rising = stream.plateau_drift > (0.25 if stream.plateau_windows >= pace.settle - 1 else 1.5)
+        rising = stream.plateau_drift > (0.25 if stream.plateau_windows >= settle - 1 else 1.5)
         falling = stream.plateau_drift < -1.5 and stream.lasted < 3 * pace.settle
-        if falling or (rising and stream.lasted < 6 * pace.settle):
+        if falling or (rising and stream.lasted < 6 * pace.slow_settle):
             keep = 0.5 if 0 < stream.plateau_drift < 1.5 else 0.0
             stream.plateau_counts *= keep
             stream.plateau_exposure *= keep
@@ -78,8 +80,12 @@ def follow_alarm(stream: Stream, pace: Pace, count: float, exposure: float, disp
     stream.plateau_exposure += exposure
     stream.plateau_windows += 1
 
-    over = stream.calm > (4.5 if stream.low < 3 else 2.5 if stream.high > 1 else 1.0)
-    if over or stream.plateau_windows >= pace.settle:
+    # Less proof will do after a lull that is long for this alarm. A sparse surge is full of short ones.
+    lull = stream.low >= max(3, stream.lasted / 4)
+    over = stream.calm > (4.5 if not lull else 2.5 if stream.high > 1 else 1.0)
+    ebbing = (1 - stream.shown_expected / stream.total_expected) * stream.lasted  # in windows
+    over = over or ebbing > pace.settle
+    if over or stream.plateau_windows >= settle:
         usual = stream.rate * stream.plateau_exposure
         if not over and score(stream.plateau_counts, usual, dispersion / stream.plateau_windows) > 2:
             stream.settled = stream.plateau_counts / usual

@@ -79,10 +79,12 @@ class Pace(NamedTuple):
     recurrence: float  # the span within which repeated alarms are taken for the stream's habit
     confirm: float  # how long an alarm must stay raised to be an event, which teaches nothing about noise
     settle: float  # how long a raised level must hold to become the baseline
+    slow_settle: float  # the most for one that came slowly. Any longer, and it would hide the next wave
 
     @classmethod
     def of(cls, seconds: int) -> "Pace":
         day = DAY / seconds if seconds < DAY else 0.0
+        settle = float(np.clip(max(2 * DAY / seconds, min(14, 5 * WEEK / seconds)), 1, 360))
         return cls(
             hours=seconds / HOUR,
             day=day,
@@ -91,7 +93,8 @@ class Pace(NamedTuple):
             noise_memory=float(np.clip(8 * WEEK / seconds, 400, 20_000)),
             recurrence=max(2 * WEEK / seconds, 8.0),
             confirm=float(np.clip(12 * HOUR / seconds, 6 if seconds <= DAY else 3, 60)),
-            settle=float(np.clip(max(2 * DAY / seconds, min(14, 5 * WEEK / seconds)), 1, 360)),
+            settle=settle,
+            slow_settle=float(np.clip(5 * WEEK / seconds, settle, 3 * settle)),
         )
 
 

@@ -67,6 +67,22 @@ def test_a_lasting_level_is_one_incident_and_then_the_baseline(context):
     assert np.mean(expected[-14:]) == pytest.approx(250, rel=0.15)
 
 
+@pytest.mark.parametrize(
+    ("seconds", "means"),
+    [
+        (DAY, 300 * np.concatenate([np.ones(100), np.linspace(1, 3, 60), np.full(30, 3)])),
+        (HOUR, np.repeat([0.1, 0.6], [600, 120])),
+    ],
+    ids=["a slow climb", "a sparse surge"],
+)
+def test_a_long_rise_is_seldom_split(seconds, means):
+    found = [
+        len(incidents_of(noisy(means, seed=seed), seconds, false_alarm_every="2y")) for seed in range(12)
+    ]
+    assert found.count(0) <= 6
+    assert sum(count > 1 for count in found) <= 2
+
+
 def test_expectations_are_stored_by_area(context):
     windows = list(closed_windows(STATES.bins, DAY, np.tile([10.0, 30.0], (9, 1))))
     analyse(context, windows)

@@ -53,7 +53,8 @@ class IncidentStage:
             incident = case.incident
             if incident.kind == "surge" and step != "resolved":
                 self._follow_ailments(case, window)
-            if step and incident.kind != "outage":
+            # A change stays open for some windows after it is found, and their posts are not its own.
+            if step and incident.kind != "outage" and (incident.kind, step) != ("change", "resolved"):
                 incident.words = self._words(case, window) or incident.words
             self._tracker.describe(case)
             self._changed[incident.id] = incident
@@ -77,17 +78,18 @@ class IncidentStage:
         """Name the ailments that stand above their expectation and have gained on the others."""
         parent, areas = family("surge", case.incident.signal), self._areas(case)
         for name, _, record in window.results:
-            if isinstance(record, Expectation) and name.startswith(f"{parent}:"):
+            if isinstance(record, Expectation) and family("surge", name) == parent:
                 known = ~np.isnan(record.expected[areas])
                 observed, expected = case.moves.get(name, (0.0, 0.0))
                 observed += float(record.observed[areas][known].sum())
                 case.moves[name] = (observed, expected + float(record.expected[areas][known].sum()))
-        all_observed, all_expected = (sum(it[side] for it in case.moves.values()) for side in (0, 1))
+        moves = {name: sums for name, sums in case.moves.items() if name != parent}
+        all_observed, all_expected = (sum(it[side] for it in moves.values()) for side in (0, 1))
         shifts = [
             Shift(
                 name.partition(":")[2], round(expected / all_expected, 4), round(observed / all_observed, 4)
             )
-            for name, (observed, expected) in case.moves.items()
+            for name, (observed, expected) in moves.items()
             if expected
             and observed * all_expected > 1.2 * expected * all_observed
             and (name in case.signals or observed > expected + 4 * math.sqrt(expected + 1))

@@ -137,7 +137,7 @@ class MixStage:
         budget = _SHARE_OF_BUDGET * (end - start) / settings.false_alarm_every
         coverage = min(gathering.seconds / (end - start), 1)
         scores, threshold, changes = history.detector.step(start, watched, budget, coverage)
-        for change in history.episodes.update(index, changes):
+        for change in self._news(history, index, changes):
             window.findings.append(self._finding(change, names, self._grid.start(index + 2)))
 
         periods = history.periods
@@ -155,6 +155,20 @@ class MixStage:
             (self._signal, end, Forecast(names, known, *_singles(expected[:, used]))),
         ]
         self._changed = True
+
+    def _news(self, history: _History, index: int, changes: list[Change]) -> list[Change]:
+        """The changes to report. That of the whole area is left out where regions' own account for it."""
+        news = history.episodes.update(index, changes)
+        whole = next((it for it in changes if it.area == self._bins.all), None)
+        if whole is None:
+            return news
+        regional = [it for it in news if it.area != whole.area]
+        behind = [it.area for it in regional if whole.moved[0] in it.moved]
+        others = np.setdiff1d(np.arange(self._bins.regions), behind)
+        if not behind or history.detector.is_shared(whole, others):
+            return news
+        history.episodes.dismiss(whole.area)
+        return regional
 
     def _finding(self, change: Change, names: list[str], lasts_until: int) -> Finding:
         return Finding(

@@ -146,6 +146,16 @@ class ChangeDetector:
             self.restart(change.area, change.span)
         return scores, threshold, changes
 
+    def is_shared(self, change: Change, areas: Ints) -> bool:
+        """Whether these areas together show at least half of a new change, or have no posts to tell by."""
+        later = self.recent[: change.span, areas].sum(axis=(0, 1))
+        earlier = self.recent[change.span :, areas].sum(axis=(0, 1)) + self.older[areas].sum(axis=0)
+        if not (earlier.any() and later.any()):
+            return True
+        first = change.moved[0]
+        moved = shares_of(later)[first] - shares_of(earlier)[first]
+        return bool(moved / (change.after[first] - change.before[first]) >= 0.5)
+
     def restart(self, areas: int | slice = slice(None), keep: int = 0) -> None:
         """Forget the level of some areas, but for their latest windows. What is known of noise stays."""
         self.recent[keep:, areas] = self.older[areas] = self.older_sizes[:, areas] = 0

@@ -40,6 +40,10 @@ class Episodes:
                 episode.change = None
         return [episode.change for episode in self.areas.values() if episode.change]
 
+    def dismiss(self, area: int) -> None:
+        """Stop reporting an area's change. Its end will still be no news."""
+        self.areas[area].change = None
+
     def relabel(self, spread: Floats) -> None:
         for episode in self.areas.values():
             episode.former = episode.former @ spread

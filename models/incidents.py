@@ -9,11 +9,12 @@ from msgspec import Struct
 from socioscope.models.alerts import Finding, Incident, Kind, Severity, Step
 from socioscope.models.clusters import neighbours_of
 from socioscope.models.regions import Regions
-from socioscope.models.summaries import summarise
+from socioscope.models.summaries import change_sentence, outage_sentence, surge_sentence
 from socioscope.models.windows import DAY, HOUR, WEEK
 
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 _WARNING, _CRITICAL = 2.0, 5.0  # scores
+_STEEPER = 2.5  # a window that adds this many times more to a surge than subscribers know of is news
 
 
 class Case(Struct):
@@ -27,7 +28,10 @@ class Case(Struct):
     events: int = 0
     cause: str = ""
     told: int = 0  # how many areas it had at its last event
+    told_gain: float = 0.0  # the most that a window with an event has added to a surge's excess
     moves: dict[str, tuple[float, float]] = {}  # observed and expected, for its signal and the ailments
+    widespread: dict[str, float] = {}  # the signals found across the whole area, each with its excess there
+    lead: tuple[bool, float, int] = (False, 0.0, 0)  # a change's figures: if of `all`, their rank and area
 
 
 def family(kind: Kind, signal: str) -> str:
@@ -79,17 +83,19 @@ class Tracker:
         areas = sorted(case.weights, key=lambda area: (area != self._all, -case.weights[area], area))
         incident = case.incident
         incident.regions = [self._regions.area_codes[area] for area in areas]
-        ailments = [shift.ailment for shift in incident.shifts if shift.after > shift.before]
-        prefix = family(incident.kind, incident.signal) + ":"
-        ailments = [*(prefix + name for name in ailments), *(name for name in case.signals if ":" in name)]
-        incident.summary = summarise(
-            incident,
-            [self._regions.area_names[area] for area in areas if area != self._all],
-            everywhere=self._all in case.weights,
-            ailments=list(dict.fromkeys(ailments)),
-            cause=case.cause,
-            window=self._window,
-        )
+        names = self._regions.area_names
+        places = [names[area] for area in areas if area != self._all]
+        if incident.kind == "outage":
+            incident.summary = outage_sentence(incident, self._window, case.cause)
+        elif incident.kind == "change":
+            everywhere, _, lead = case.lead
+            incident.summary = change_sentence(
+                incident, self._window, places, None if everywhere else names[lead]
+            )
+        else:
+            incident.summary = surge_sentence(
+                incident, self._window, places, list(case.widespread), _ailment_parts(case)
+            )
 
     def _reach(self, areas: Iterable[int]) -> set[int]:
         return set().union(*(self._around[area] if area < len(self._around) else {area} for area in areas))
@@ -130,9 +136,7 @@ class Tracker:
             return False
         if kind == "outage":
             return True
-        other = ":" in finding.signal and finding.signal not in case.signals
-        late = finding.onset > case.incident.raised + self._pause
-        if other and late and any(":" in signal for signal in case.signals):
+        if finding.onset >= case.incident.raised + self._pause and _is_other_ailment(finding, case):
             return False  # a different ailment that began later is an event of its own
         near = set(finding.areas)
         if spreading:
@@ -161,22 +165,73 @@ class Tracker:
             pause = 0 if finding.kind == "outage" else self._pause
             case.due = max(case.due, max(end, finding.lasts_until) + pause)
             case.cause = finding.cause or case.cause
-        if own := [finding for finding in findings if finding.signal == incident.signal]:
-            parts = _apart(own, self._all)
-            observed, expected = sum(it.observed for it in parts), sum(it.expected for it in parts)
-            # The figures stay at their fullest while a surge ebbs region by region.
-            if incident.kind != "surge" or observed - expected >= incident.observed - incident.expected:
-                incident.observed, incident.expected = round(observed, 3), round(expected, 3)
-                incident.onset = min(incident.onset, *(it.onset for it in parts))
-            incident.shifts = list(max(own, key=rank).shifts) or incident.shifts
+        gain = 0.0
+        if incident.kind == "surge":
+            excess = incident.observed - incident.expected
+            self._measure_surge(case, findings)
+            gain = incident.observed - incident.expected - excess
+        else:
+            self._follow_lead(case, findings)
         incident.updated = end
         before = incident.severity
         incident.severity = SEVERITIES[(incident.score >= _WARNING) + (incident.score >= _CRITICAL)]
         reach = len(self._around) if self._all in case.weights else len(case.weights)
         grew = incident.severity != before or len(case.signals) > signals or reach > 2 * case.told
+        grew = grew or gain > _STEEPER * case.told_gain
         if grew:
-            case.told = reach
+            case.told, case.told_gain = reach, max(gain, case.told_gain)
         return grew
+
+    def _measure_surge(self, case: Case, findings: list[Finding]) -> None:
+        """The figures stay at their fullest while a surge ebbs, and are the whole area's if it is named."""
+        incident = case.incident
+        for signal in case.signals:
+            parts = _apart([it for it in findings if it.signal == signal], self._all)
+            if not parts:
+                continue
+            observed, expected = sum(it.observed for it in parts), sum(it.expected for it in parts)
+            excess, whole = observed - expected, case.widespread.get(signal)
+            fuller = excess >= incident.observed - incident.expected
+            if self._all in parts[0].areas:
+                case.widespread[signal] = max(excess, whole or 0)
+                fuller = fuller or whole is None
+            elif whole is not None and excess > whole:
+                del case.widespread[signal]  # it was these regions' rise before they could be told apart
+            if fuller and signal == incident.signal:
+                incident.observed, incident.expected = round(observed, 3), round(expected, 3)
+                incident.onset = min(incident.onset, *(it.onset for it in parts))
+        if not case.widespread:
+            case.weights.pop(self._all, None)
+            case.found.pop(self._all, None)
+
+    def _follow_lead(self, case: Case, findings: list[Finding]) -> None:
+        """A change has the figures of one finding: the whole area's, or else the clearest so far."""
+        incident = case.incident
+        for finding in findings:
+            lead = self._all in finding.areas, rank(finding), finding.areas[0]
+            if lead >= case.lead:
+                case.lead, incident.shifts = lead, list(finding.shifts)
+                incident.observed, incident.expected = round(finding.observed, 3), round(finding.expected, 3)
+                incident.onset = min(incident.onset, finding.onset)
+
+
+def _is_other_ailment(finding: Finding, case: Case) -> bool:
+    """Whether both are about particular ailments, and have none in common."""
+    if finding.kind == "change":
+        own, known = ({shift.ailment for shift in it.shifts} for it in (finding, case.incident))
+    else:
+        own, known = ({name for name in names if ":" in name} for names in ([finding.signal], case.signals))
+    return bool(own and known) and own.isdisjoint(known)
+
+
+def _ailment_parts(case: Case) -> dict[str, float]:
+    """The ailments of a surge, the largest first, each with its part of their signal's excess."""
+    parent = family("surge", case.incident.signal)
+    excess = {name: observed - expected for name, (observed, expected) in case.moves.items()}
+    whole = max(excess.pop(parent, 0), sum(excess.values()), 1)
+    named = {*case.signals, *(f"{parent}:{shift.ailment}" for shift in case.incident.shifts)} - {parent}
+    parts = {name: excess.get(name, 0) / whole for name in sorted(named)}
+    return dict(sorted(parts.items(), key=lambda it: -it[1]))
 
 
 def _apart(findings: list[Finding], everywhere: int) -> list[Finding]:

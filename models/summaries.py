@@ -1,12 +1,13 @@
-"""An incident in one plain sentence."""
+"""An incident in one plain sentence. `places` are the names of its regions, the most affected first."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from socioscope.models.alerts import Incident, Shift
 from socioscope.models.windows import DAY
 
 _MOST_NAMED = 3
+_LEAST_PART = 0.1  # of a surge, for an ailment to be named in it
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -28,35 +29,54 @@ def _moved(shift: Shift) -> str:
     return f"{_plain(shift.ailment)} {verb} from {shift.before:.0%} to {shift.after:.0%}"
 
 
-def summarise(
-    incident: Incident,
-    places: Sequence[str],
-    *,
-    everywhere: bool,
-    ailments: Sequence[str],
-    cause: str,
-    window: int,
-) -> str:
-    """`places` are the names of its regions, the most affected first."""
+def _since(incident: Incident, window: int) -> str:
     onset = datetime.fromtimestamp(incident.onset, UTC)
-    since = f"{onset.day} {onset:%b %Y}" + (f" {onset:%H:%M} UTC" if window < DAY else "")
-    if incident.kind == "outage":
-        reason = f": {cause.rstrip('.')}" if cause else ""
-        return f"The source {incident.signal} had an outage from {since}{reason}."
-    where = "across the whole area" if everywhere or not places else f"in {_listed(places)}"
-    if everywhere and places:
-        where += f", most of all in {_listed(places[:_MOST_NAMED])}"
-    if incident.kind == "change":
-        moves = [_moved(shift) for shift in incident.shifts[:_MOST_NAMED]]
-        return (
-            f"The mix of ailments has changed {where} since {since}{': ' + _listed(moves) if moves else ''}."
-        )
+    return f"{onset.day} {onset:%b %Y}" + (f" {onset:%H:%M} UTC" if window < DAY else "")
+
+
+def _where(places: Sequence[str], everywhere: bool) -> str:
+    if not everywhere:
+        return f"in {_listed(places)}"
+    return "across the whole area" + (f" (most clearly in {_listed(places[:_MOST_NAMED])})" if places else "")
+
+
+def outage_sentence(incident: Incident, window: int, cause: str) -> str:
+    reason = f": {cause.rstrip('.')}" if cause else ""
+    return f"The source {incident.signal} had an outage from {_since(incident, window)}{reason}."
+
+
+def change_sentence(incident: Incident, window: int, places: Sequence[str], lead: str | None) -> str:
+    """`lead` is the region that the figures are of, if they are not the whole area's."""
+    moves = [_moved(shift) for shift in incident.shifts[:_MOST_NAMED]]
+    start = f"The mix of ailments has changed {_where(places, lead is None)} since {_since(incident, window)}"
+    if not moves:
+        return f"{start}."
+    if share := incident.shifts[0].after:
+        moves[0] += f" ({incident.observed:,.0f} of {incident.observed / share:,.0f})"
+    return f"{start}: {f'in {lead}, ' if lead and len(places) > 1 else ''}{_listed(moves)}."
+
+
+def surge_sentence(
+    incident: Incident,
+    window: int,
+    places: Sequence[str],
+    widespread: Sequence[str],
+    ailments: Mapping[str, float],
+) -> str:
+    """`widespread` are its signals that rose everywhere. `ailments` have their parts of it, largest first."""
     subject = _plain(incident.signal)
-    if others := [_plain(name) for name in ailments if name != incident.signal][:_MOST_NAMED]:
-        subject += f" ({'with' if ':' in incident.signal else 'mainly'} {_listed(others)})"
+    others = [name for name, part in ailments.items() if name != incident.signal and part >= _LEAST_PART]
+    if others := others[:_MOST_NAMED]:
+        most = sum(ailments[name] for name in others) > 0.5
+        link = "with" if ":" in incident.signal else "mainly" if most else "partly"
+        subject += f" ({link} {_listed([_plain(name) for name in others])})"
+    everywhere = incident.signal in widespread
+    figures = f"{_number(incident.observed)} since {_since(incident, window)}, "
     if incident.expected < 0.5:
-        against = "where almost none were expected"
+        figures += "where almost none were expected"
     else:
         ratio = _number(incident.observed / incident.expected)
-        against = f"against {_number(incident.expected)} expected ({ratio} times as many)"
-    return f"Surge in {subject} {where}: {_number(incident.observed)} since {since}, {against}."
+        figures += f"against {_number(incident.expected)} expected ({ratio} times as many)"
+    if widespread and not everywhere:
+        figures += f"; {_plain(widespread[0])} rose across the whole area too"
+    return f"Surge in {subject} {_where(places, everywhere)}: {figures}."

@@ -8,7 +8,7 @@ import numpy as np
 
 from socioscope.models.arrays import Bools, Floats, Ints
 
-_STRIKING = 3.5  # standard deviations
+_STRIKING, _PLAIN = 3.5, 2.5  # standard deviations
 
 
 def _scores(sums: Floats) -> Floats:
@@ -19,17 +19,26 @@ def _scores(sums: Floats) -> Floats:
 def _accounts_for(part: Floats, whole: Floats) -> bool:
     """Whether what is left of a rise without `part` is small, or could be chance."""
     rest = whole - part
-    return bool(rest[0] - rest[1] < max((whole[0] - whole[1]) / 3, 2.5 * np.sqrt(max(rest[2], 0) + 1)))
+    return bool(rest[0] - rest[1] < max((whole[0] - whole[1]) / 3, _PLAIN * np.sqrt(max(rest[2], 0) + 1)))
 
 
-def is_widespread(sums: Floats, claimed: Bools) -> bool:
+def is_widespread(sums: Floats, claimed: Bools, *, was_local: bool = False) -> bool:
     """Whether the whole area's rise is more than that of a few regions."""
     own = sums[:, 1:]
     few = claimed | (_scores(own) > _STRIKING)
     if not 0 < few.sum() <= max(2, (own[2] > 0).sum() / 3):
         return True
-    part = own[:, few].sum(axis=1)
-    return bool(few.sum() > 2 and part[1] > own[1].sum() / 2) or not _accounts_for(part, sums[:, 0])
+    part, whole, located = own[:, few].sum(axis=1), sums[:, 0], own[1].sum()
+    if few.sum() > 2 and part[1] > located / 2:
+        return True
+    if _accounts_for(part, whole):
+        return False
+    with_unlocated = part * whole[1] / (located + 1e-9)
+    if was_local and _scores(own[:, ~few].sum(axis=1)) < _STRIKING:
+        return bool(with_unlocated[0] - with_unlocated[1] < (whole[0] - whole[1]) / 4)
+    # Regions that plainly outran the whole area are behind their share of its unlocated posts too.
+    evenly = part * [1, *[whole[0] / (whole[1] + 1e-9)] * 2]
+    return not (_scores(evenly) > _PLAIN and _accounts_for(with_unlocated, whole))
 
 
 def behind_whole(sums: Floats, claimed: Bools) -> list[Ints]:

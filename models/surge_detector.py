@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from socioscope.models.arrays import Floats, Ints
 from socioscope.models.clusters import Layout
@@ -39,6 +39,7 @@ class SurgeState(Struct):
     recent: Floats  # a ring of windows, by (count, expected, variance), by stream up to the clusters
     index: int  # of the last window taken in
     of_authors: bool
+    local: bool = False  # the whole area's present alarm has been laid to a few regions
 
 
 @dataclass(frozen=True)
@@ -69,10 +70,7 @@ class SurgeDetector:
         self._tested = np.zeros(layout.streams, bool)
 
     def state(self) -> SurgeState:
-        now = self._state
-        return SurgeState(
-            self._streams.tobytes(), now.usual, now.pooled, now.recent, now.index, now.of_authors
-        )
+        return structs.replace(self._state, streams=self._streams.tobytes())
 
     @property
     def activity(self) -> float:
@@ -157,6 +155,7 @@ class SurgeDetector:
             variance,
         )
         state.recent[index % _RECENT] = self._now[:, : layout.bins.places]
+        state.local &= bool(streams[0]["lasted"])
         if not alarms:
             return []
         for stream in np.flatnonzero(streams["settled"]).tolist():
@@ -217,7 +216,10 @@ class SurgeDetector:
                 claimed[regions] = True
                 continue
             sums = latest(min(windows, _RECENT))
-            if stream == 0 and is_widespread(sums, claimed):
+            # An ebbing alarm is not judged again: the regions behind it are calm sooner than it is.
+            if stream == 0 and not self._streams[0]["calm"]:
+                self._state.local = not is_widespread(sums, claimed, was_local=self._state.local)
+            if stream == 0 and not self._state.local:
                 alarms.append(Alarm((layout.bins.all,), windows, observed, expected, score))
                 continue
             whole = sums[:, regions + 1].sum(axis=1) if stream else sums[:, 0]
@@ -227,7 +229,7 @@ class SurgeDetector:
                     Alarm(
                         tuple(group.tolist()),
                         windows,
-                        observed * float(share[0]),
+                        round(observed * float(share[0]), 0),
                         expected * float(share[1]),
                         score,
                     )

@@ -73,6 +73,62 @@ def test_a_surge_everywhere_is_one_incident(reporting):
     assert incident.observed == counts[40:46].sum()
 
 
+@pytest.mark.parametrize("seed", range(3))
+def test_a_regional_surge_stays_regional_when_half_its_posts_are_unlocated(seed):
+    means = np.full((70, STATES.bins.size), np.nan)
+    means[:, : STATES.bins.regions] = 10
+    means[40:47, TEXAS] = 200
+    means[:, STATES.bins.unlocated] = np.nansum(means, axis=1)
+    counts = np.random.default_rng(seed).poisson(np.nan_to_num(means)) + 0 * means
+    (incident,) = incidents_of(counts, DAY, false_alarm_every="100y")
+    assert incident.regions == ["US-TX"]
+    assert incident.observed == pytest.approx(counts[40:47, TEXAS].sum(), rel=0.05)
+
+
+def test_the_whole_area_gives_way_to_the_region_behind_it(context):
+    whole = Finding("surge", "count", (STATES.bins.all,), MONDAY, 130, 100, 1)
+    texas = Finding("surge", "count", (TEXAS,), MONDAY, 80, 20, 2)
+    (incident,) = analyse(context, [day(0, findings=[whole]), day(1, findings=[texas])])
+    assert (incident.regions, incident.observed) == (["US-TX"], 80)
+
+
+def test_a_sentence_gives_figures_for_the_place_that_it_names(context):
+    flu = Finding("surge", "health:flu", (TEXAS,), MONDAY, 80, 20, 2)
+    health = Finding("surge", "health", (STATES.bins.all,), MONDAY, 900, 600, 2)
+    (incident,) = analyse(context, [day(0, findings=[flu]), day(1, findings=[flu, health])])
+    assert incident.summary.startswith("Surge in flu in Texas: 80 since ")
+    assert incident.summary.endswith("; health rose across the whole area too.")
+
+
+def test_mainly_is_said_of_the_ailment_with_most_of_the_excess(context):
+    flu, rare = 10 * outbreak(("US-TX", 40, 45, 6)), outbreak(("US-TX", 40, 45, 15), seed=1) // 10
+    signals = {"health": flu + rare, "health:flu": flu, "health:rare": rare}
+    windows = [
+        day(at, {name: signal_window(STATES.bins, counts[at]) for name, counts in signals.items()})
+        for at in range(50)
+    ]
+    (incident,) = analyse(context, windows)
+    assert incident.summary.startswith("Surge in health (mainly flu) in Texas")
+
+
+def test_a_critical_surge_escalates_when_it_leaps_again(context):
+    counts = outbreak(("US-TX", 40, 49, 20), ("US-TX", 46, 49, 4))
+    analyse(context, closed_windows(STATES.bins, DAY, counts))
+    told = [(it.step, it.incident.updated, it.incident.severity) for it in events(context.store)]
+    assert told[:2] == [
+        ("opened", MONDAY + 41 * DAY, "critical"),
+        ("escalated", MONDAY + 47 * DAY, "critical"),
+    ]
+
+
+def test_a_later_change_in_another_ailment_is_its_own_incident(context):
+    flu = Finding("change", "health", (STATES.bins.all,), MONDAY, 90, 30, 2, (Shift("flu", 0.1, 0.3),))
+    later = Finding("change", "health", (TEXAS,), MONDAY + 3 * DAY, 40, 4, 9, (Shift("stomach", 0.1, 0.5),))
+    windows = [day(at, findings=[flu, later][: 1 + (at >= 3)]) for at in range(5)]
+    found = [(it.regions, it.shifts[0].ailment) for it in analyse(context, windows)]
+    assert found == [(["all"], "flu"), (["US-TX"], "stomach")]
+
+
 def test_a_surge_in_an_ailment_and_its_parent_is_one_that_names_it(context):
     flu, other = outbreak(("US-TX", 40, 45, 6)), outbreak(seed=1)
     signals = {"health": flu + other, "health:flu": flu, "health:allergies": other}
@@ -104,7 +160,7 @@ def test_outages_and_changes_have_the_same_life(context):
     quiet = {"health": signal_window(STATES.bins, 5)}
     outage = Finding("outage", "bluesky", (STATES.bins.all,), MONDAY, 0, 90, 1, cause="no posts arrived")
     moved = (Shift("flu", 0.1, 0.4),)
-    change = Finding("change", "health", (TEXAS,), MONDAY, 0.2, 0.01, 2, moved, lasts_until=MONDAY + 8 * DAY)
+    change = Finding("change", "health", (TEXAS,), MONDAY, 40, 7, 2, moved, lasts_until=MONDAY + 8 * DAY)
     windows = [
         day(0, quiet, [outage, change]),
         day(1, {}, [outage]),
@@ -115,7 +171,9 @@ def test_outages_and_changes_have_the_same_life(context):
     assert "bluesky" in found["outage"].summary
     assert "no posts arrived" in found["outage"].summary
     assert found["change"].resolved > MONDAY + 8 * DAY
-    assert found["change"].summary.endswith("in Texas since 13 Nov 2023: flu rose from 10% to 40%.")
+    assert found["change"].summary.endswith(
+        "in Texas since 13 Nov 2023: flu rose from 10% to 40% (40 of 100)."
+    )
 
 
 def test_an_incident_carries_the_words_that_rose_where_it_is(context):

@@ -66,9 +66,19 @@ def test_a_change_names_its_area_ailment_and_onset_and_cuts_the_period(tmp_path)
     assert raised <= START + 22 * DAY and finding.onset == START + 20 * DAY
     assert [shift.ailment for shift in finding.shifts] == ["stomach"]
     assert finding.observed / finding.expected == pytest.approx(3, rel=0.3)
-    assert {found.areas for _, found in run.findings} <= {(2,), (run.bins.all,)}
+    assert {found.areas for _, found in run.findings} == {(2,)}
     steps = {start: m.windows for start, p in run.read(Periods).items() for m in p.matrices if m.area == 2}
     assert steps == {START: 19, finding.onset: 19}
+
+
+@pytest.mark.parametrize(("places", "everywhere"), [([2], False), ([0, 1, 2, 3], True)])
+def test_a_change_is_the_whole_areas_only_if_the_other_regions_share_it(tmp_path, places, everywhere):
+    factors = np.ones((30, 4, 5))
+    factors[25:, places, 3] = 1.8
+    factors[25:, 2, 3] = 1.8 if everywhere else 8
+    run = Run(tmp_path).feed(steady(30, 400, factors=factors))
+    assert any(found.areas == (run.bins.all,) for _, found in run.findings) == everywhere
+    assert run.findings
 
 
 def test_the_end_of_an_outbreak_starts_a_period_but_is_no_new_alert(tmp_path):

@@ -1,4 +1,4 @@
-"""Simulated count streams, and a way to run any counts through the surge and incident stages."""
+"""Simulated count streams, and a way to run any counts through the stages that raise alerts."""
 
 import tempfile
 from collections.abc import Iterable, Iterator
@@ -9,16 +9,19 @@ from numpy.typing import ArrayLike
 
 from socioscope.daemon.identity import create_context
 from socioscope.daemon.incidents import IncidentStage, read_incidents
+from socioscope.daemon.mixes import MixStage
 from socioscope.daemon.results import Counts
 from socioscope.daemon.settings import Settings
-from socioscope.daemon.stage import ClosedWindow, Context, SignalWindow
+from socioscope.daemon.stage import AilmentWindow, ClosedWindow, Context, SignalWindow
 from socioscope.daemon.surges import SurgeStage
 from socioscope.models.alerts import Incident
 from socioscope.models.arrays import Floats
 from socioscope.models.bins import Bins
+from socioscope.models.regions import load_regions
 from socioscope.models.windows import DAY, WEEK, Grid
 
 MONDAY = Grid(WEEK).floor(1_700_000_000)
+STATES = load_regions("us-states")
 
 
 def simulate(
@@ -72,9 +75,28 @@ def closed_windows(
         yield ClosedWindow(start + at * seconds, start + (at + 1) * seconds, signals)
 
 
+def deployment_windows(
+    seconds: int, ailments: Floats, watched: Floats, totals: Floats
+) -> Iterator[ClosedWindow]:
+    """Windows of `health`, its ailments and keyword signals named by their number.
+
+    Counts are by window, region and signal. The `totals` broadcast to `watched`; `health` takes the first's.
+    """
+    bins, names = STATES.bins, [f"ailment{number}" for number in range(ailments.shape[2])]
+    for at, total in enumerate(np.broadcast_to(totals, watched.shape)):
+        signals = {"health": signal_window(bins, ailments[at].sum(axis=1), total[:, 0])}
+        for name, counts in zip(names, ailments[at].T, strict=True):
+            signals[f"health:{name}"] = signal = signal_window(bins, counts, total[:, 0])
+            signal.parent = "health"
+        mix = AilmentWindow(names, np.array([signals[f"health:{name}"].voices for name in names]))
+        for number, counts in enumerate(watched[at].T):
+            signals[str(number)] = signal_window(bins, counts, total[:, number])
+        yield ClosedWindow(MONDAY + at * seconds, MONDAY + (at + 1) * seconds, signals, mix)
+
+
 def analyse(context: Context, windows: Iterable[ClosedWindow]) -> list[Incident]:
-    """Run the two stages as the analysis loop does, and return every incident in the store."""
-    stages = SurgeStage(context), IncidentStage(context)
+    """Run the alert stages as the analysis loop does, and return every incident in the store."""
+    stages = MixStage(context), SurgeStage(context), IncidentStage(context)
     for window in windows:
         for stage in stages:
             stage.step(window)
@@ -84,11 +106,16 @@ def analyse(context: Context, windows: Iterable[ClosedWindow]) -> list[Incident]
     return read_incidents(context.store)
 
 
-def incidents_of(
-    counts: Floats, seconds: int, totals: Floats | None = None, start: int = MONDAY, **settings: object
-) -> list[Incident]:
-    """The incidents of one signal's counts, in a store of their own."""
+def incidents_in(windows: Iterable[ClosedWindow], seconds: int, **settings: object) -> list[Incident]:
+    """The incidents of a new deployment over the US states, in a store of its own."""
     with tempfile.TemporaryDirectory() as folder:
         context = create_context(Settings(state=Path(folder), **settings), seconds)
         with context.store:
-            return analyse(context, closed_windows(context.regions.bins, seconds, counts, totals, start))
+            return analyse(context, windows)
+
+
+def incidents_of(
+    counts: Floats, seconds: int, totals: Floats | None = None, start: int = MONDAY, **settings: object
+) -> list[Incident]:
+    """The incidents of one signal's counts."""
+    return incidents_in(closed_windows(STATES.bins, seconds, counts, totals, start), seconds, **settings)

@@ -7,13 +7,14 @@ true expected counts and the true dispersion; EARS C2 is given the share. Runs i
 rise are left out.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 import numpy as np
 
 from benchmarks.common import Row
 from benchmarks.streams import MONDAY, incidents_of, simulate
 from benchmarks.surge_peers import ears, glrnb
+from socioscope.models.alerts import Incident
 from socioscope.models.arrays import Bools, Floats
 from socioscope.models.windows import DAY
 
@@ -25,17 +26,24 @@ RISES = {
 }
 LESS_THAN_EARS = {"+50%": 3, "+100%": 5}
 
+Detect = Callable[[Floats, Floats], Iterable[list[Incident]]]  # counts and totals by run, to its incidents
+
+
+def _alone(counts: Floats, totals: Floats) -> Iterator[list[Incident]]:
+    for run in range(len(counts)):
+        yield incidents_of(counts[run], DAY, totals[run], false_alarm_every="365d")
+
 
 def _runs(
-    random: np.random.Generator, runs: int, mean: float, persistence: float, rise: Floats
+    random: np.random.Generator, detect: Detect, runs: int, mean: float, persistence: float, rise: Floats
 ) -> tuple[Bools, dict[str, Floats]]:
     """Whether we are in alarm, and each peer's statistic, from the last window of history on."""
     days = np.arange(HISTORY + len(rise))[:, None]
     totals = np.round(100 * mean * np.exp(0.3 * np.sin(days / 9 + random.uniform(0, 7, runs))))
     counts = simulate(random, totals / 100 * np.append(np.ones(HISTORY), rise)[:, None], SIZE, persistence).T
     totals, ours = totals.T, np.zeros(counts.shape, bool)
-    for run in range(runs):
-        for incident in incidents_of(counts[run], DAY, totals[run], false_alarm_every="365d"):
+    for run, incidents in enumerate(detect(counts, totals)):
+        for incident in incidents:
             end = None if incident.resolved is None else (incident.resolved - MONDAY) // DAY - 1
             ours[run, (incident.raised - MONDAY) // DAY - 1 : end] = True
     late = np.s_[:, HISTORY - LEAD_IN :]
@@ -61,16 +69,23 @@ def _threshold(statistic: Floats, rate: float) -> float:
     return float(min(statistic.max(axis=1), key=lambda level: abs(_rate(statistic > level) - rate)))
 
 
-def _compare(mean: float, persistence: float, quiet_runs: int, runs: int) -> Iterator[Row]:
+def compare(
+    mean: float,
+    persistence: float,
+    quiet_runs: int,
+    runs: int,
+    detect: Detect = _alone,
+    rises: Iterable[str] = RISES,
+) -> Iterator[Row]:
     random = np.random.default_rng(round(mean + 10 * persistence))
-    ours, peers = _runs(random, quiet_runs, mean, persistence, np.ones(QUIET))
+    ours, peers = _runs(random, detect, quiet_runs, mean, persistence, np.ones(QUIET))
     rate = _rate(ours)
     thresholds = {name: _threshold(statistic, rate) for name, statistic in peers.items()}
     name = f"mean {mean:g}" + (f", autocorrelation {persistence}" if persistence else "")
     rates = ", ".join(f"{peer} {1 / _rate(peers[peer] > level):.0f}" for peer, level in thresholds.items())
     yield Row(f"{name}: windows per false alarm", f"{1 / rate:.0f}", rates)
-    for label, rise in RISES.items():
-        ours, peers = _runs(random, runs, mean, persistence, rise)
+    for label in rises:
+        ours, peers = _runs(random, detect, runs, mean, persistence, RISES[label])
         delay = _waits(ours)[0].mean()
         theirs = {peer: _waits(peers[peer] > level)[0].mean() for peer, level in thresholds.items()}
         target, met = "", None
@@ -82,6 +97,6 @@ def _compare(mean: float, persistence: float, quiet_runs: int, runs: int) -> Ite
 
 
 def run() -> Iterator[Row]:
-    yield from _compare(20, 0, 160, 300)
+    yield from compare(20, 0, 160, 300)
     for mean, persistence in ((2, 0), (200, 0), (20, 0.5)):
-        yield from _compare(mean, persistence, 50, 50)
+        yield from compare(mean, persistence, 50, 50)

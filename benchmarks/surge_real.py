@@ -24,6 +24,7 @@ from benchmarks.streams import MONDAY, incidents_of
 from benchmarks.surge_peers import ears
 from socioscope.daemon.incidents import read_incidents
 from socioscope.daemon.store import Store
+from socioscope.models.alerts import Incident
 from socioscope.models.windows import DAY, HOUR, WEEK
 
 EARS_LEVEL = 3.09
@@ -132,7 +133,8 @@ def _rki() -> Iterator[Row]:
     )
 
 
-def _geocov() -> Iterator[Row]:
+def geocov_incidents() -> list[Incident]:
+    """Those of every kind, with `health` and its ailments on beside the seven signals."""
     with tempfile.TemporaryDirectory() as folder:
         command = [sys.executable, "-m", "socioscope.daemon", "replay", str(DATA / "posts" / "geocov19")]
         watches = [f"--watch={name}={words}" for name, words in SIGNALS.items()]
@@ -140,7 +142,11 @@ def _geocov() -> Iterator[Row]:
             [*command, "--window=7d", f"--state={folder}", *watches], check=True, capture_output=True
         )
         with Store(Path(folder)) as store:
-            incidents = [it for it in read_incidents(store, kind="surge") if it.signal in SIGNALS]
+            return read_incidents(store)
+
+
+def geocov_rows(found: list[Incident]) -> Iterator[Row]:
+    incidents = [it for it in found if it.kind == "surge" and it.signal in SIGNALS]
 
     def raised(signal: str, week: str, region: str, early: int, late: int) -> int:
         return sum(
@@ -165,4 +171,4 @@ def _geocov() -> Iterator[Row]:
 def run() -> Iterator[Row]:
     yield from _nab()
     yield from _rki()
-    yield from _geocov()
+    yield from geocov_rows(geocov_incidents())

@@ -16,6 +16,7 @@ from socioscope.daemon.settings import Settings
 from socioscope.models.errors import UserError
 
 _PREFIX = "SOCIOSCOPE_"
+_QUOTING = """Text goes in straight quotes, as in window = "1d", and a path with backslashes in single ones"""
 READING = ("column", "encoding", "date_order")
 COUNTING = ("regions", "text_places", "watch", "count", *READING)
 ANALYSIS = ("window", "horizon", "mix_window", "exposure", "ailment_signal", "distance", "false_alarm_every")
@@ -45,15 +46,25 @@ class Configuration:
         except UnicodeError:
             raise UserError(f"{self.file} is not in UTF-8, as TOML must be: save it so") from None
         except ValueError as error:
-            raise UserError(f"{self.file}: {error}") from None
+            raise UserError(f"{self.file}: {error}. {_QUOTING}") from None
         values = {key.replace("-", "_"): value for key, value in table.items()}
         signals = values.get("signals")
         for signal in signals.values() if isinstance(signals, dict) else ():
             if isinstance(signal, dict) and isinstance(signal.get("model"), str):
-                signal["model"] = self.file.parent / signal["model"]
+                signal["model"] = self.file.parent / _at_home(signal["model"])
+        for key, value in values.items():
+            if isinstance(value, str) and key in ("state", "regions"):
+                values[key] = _at_home(value)
+            elif isinstance(value, str) and _repeatable(key):
+                values[key] = [value]
         if isinstance(regions := values.get("regions"), str) and (self.file.parent / regions).is_file():
             values["regions"] = str(self.file.parent / regions)
         return values
+
+
+def _at_home(path: str) -> str:
+    """No shell stands between the file and us to expand a tilde."""
+    return str(Path(path).expanduser()) if path.startswith("~/") else path
 
 
 def _read_environment() -> dict[str, Any]:
@@ -97,6 +108,8 @@ def _explain(problem: Mapping[str, Any]) -> str:
     if problem["type"] == "extra_forbidden":
         close = difflib.get_close_matches(path[-1], _keys(Settings), 1)
         message = "no such setting" + (f"; did you mean {close[0]}?" if close else "")
+        if len(path) > 1 and path[-1] in Settings.model_fields:
+            message = "no such setting in this table; move it above the file's first [table]"
     elif problem["type"] == "string_pattern_mismatch" and problem["loc"][-1] == "[key]":
         message = "a name has up to 64 letters, digits, _ or -, and no spaces"
     elif problem["type"] == "literal_error":

@@ -18,6 +18,12 @@ def test_options_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch
     assert settings.watch == {"a": ["one"], "b": ["two"], "c": ["three", "four"]}
 
 
+def test_a_lone_value_and_the_home_folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    settings = load(tmp_path, 'watch = "a=one,two"\nstate = "~/results"')
+    assert (settings.watch, settings.state) == ({"a": ["one", "two"]}, tmp_path / "results")
+
+
 @pytest.mark.parametrize(
     ("toml", "message"),
     [
@@ -27,7 +33,8 @@ def test_options_beat_the_environment_which_beats_the_file(tmp_path, monkeypatch
         ('count = "likes"', "count: .*not 'likes'"),
         ('watch = ["flu"]', "watch: 'flu' should read NAME=VALUE"),
         ('window = "1d"\nmix_window = "36h"', "mix_window .* multiple"),
-        ("window = ", "socioscope.toml: "),
+        ("window = 1d", "socioscope.toml: .*line 1.*straight quotes"),
+        ('[signals.a]\nkeywords = "a"\nwindow = "1d"', "signals.a.window: .*move it above"),
     ],
 )
 def test_a_wrong_key_or_value_is_named(tmp_path, toml, message):

@@ -1,12 +1,14 @@
 """What a post is about: the health model, `train` and the speed of matching.
 
 Each labelled set is cut in five by a hash of a text's words. Part 0 is the test set, and the model's features
-and settings were chosen by cross-validation on the other four. One earlier design was scored on part 0 too,
-and led the SVM by only 0.011. The health trainer runs here without part 0 and is scored behind its gate.
-The peer is the TM-ATAM paper's linear SVM on word 1-3-grams (scikit-learn's LinearSVC), trained on the same
-rows. The paper gives no weighting, so it is run on counts, on tf-idf and on tf-idf with balanced classes,
-and the best on the test set is shown. Everyday wording and ordinary tweets are scored with the shipped
-weights. The wording is model-written and model-labelled, and was kept out of training and tuning.
+and settings were chosen by cross-validation on the other four. Three earlier versions were scored on part 0
+too; the first led the SVM by only 0.011. The health trainer runs here without part 0 and is scored behind its
+gate. The peer is the TM-ATAM paper's linear SVM on word 1-3-grams (scikit-learn's LinearSVC), trained on the
+same rows. The paper gives no weighting, so it is run on counts, on tf-idf and on tf-idf with balanced
+classes, and the best on the test set is shown. The rows that are not public cost it F1, so it is also run
+without them. Everyday wording and ordinary tweets are scored with the shipped weights. The wording is
+model-written and model-labelled, and was kept out of training; a few keywords and more COVID examples were
+added after earlier scorings of it.
 `train` gets five draws of 200 rows from each CrisisLex set. Speeds are CPU time in batches of 2,000.
 """
 
@@ -63,9 +65,8 @@ def _svms(rows: Sequence[Example]) -> dict[str, Pipeline]:
 
 
 def _health(ordinary: Sequence[str]) -> Iterator[Row]:
-    rows = examples(DATA)
-    tests = [[row for row in rows if row.source == name and not fold(row.text)] for name in PUBLIC]
-    given = [row for row in rows if row.source not in PUBLIC or fold(row.text)]
+    tests = [[row for row in read_public(DATA, name) if not fold(row.text)] for name in PUBLIC]
+    given = examples(DATA, held_out={0})
     signal, svms = replace(HEALTH, classifier=train_health(given)), _svms(given)
     ours = [score(_labels(test), _matches(signal, _texts(test))).f1 for test in tests]
     theirs = {
@@ -81,6 +82,11 @@ def _health(ordinary: Sequence[str]) -> Iterator[Row]:
     )
     rest = ", ".join(f"{name} {np.mean(f1):.3f}" for name, f1 in theirs.items() if name != best)
     yield Row("health F1, mean, beside the other SVMs", f"{our:.3f}", rest)
+    alone = _svms([row for row in given if row.source in PUBLIC]).values()
+    their = max(
+        np.mean([score(_labels(test), svm.predict(_texts(test))).f1 for test in tests]) for svm in alone
+    )
+    yield Row("health F1, mean, beside the best SVM on the public rows alone", f"{our:.3f}", f"{their:.3f}")
     flagged, peer = _matches(HEALTH, ordinary).mean(), svms[best].predict(ordinary).mean()
     yield Row(
         "ordinary tweets flagged", f"{flagged:.2%}", f"SVM, no gate {peer:.2%}", "≤ 0.5%", flagged <= 0.005
@@ -92,6 +98,16 @@ def _health(ordinary: Sequence[str]) -> Iterator[Row]:
         measure = f"recall, everyday wording: {topic}" if kind == "ill" else f"wrongly flagged: {topic}"
         counts = _matches(HEALTH, texts).sum(), svms[best].predict(texts).sum()
         yield Row(measure, f"{counts[0]} of {len(texts)}", f"SVM {counts[1]}")
+    yield from _amid_chatter(held_out, ordinary)
+
+
+def _amid_chatter(rows: Sequence[Example], ordinary: Sequence[str]) -> Iterator[Row]:
+    gated = set(Matcher([HEALTH]).match(ordinary, [""] * len(ordinary))[0][0].tolist())
+    unrelated = [text for index, text in enumerate(ordinary) if index not in gated]
+    tails = random.Random(0).sample(unrelated, len(rows))
+    longer = [f"{row.text} {tail}" for row, tail in zip(rows, tails, strict=True)]
+    changed = (_matches(HEALTH, _texts(rows)) != _matches(HEALTH, longer)).sum()
+    yield Row("everyday wording judged otherwise with a tweet appended", f"{changed} of {len(rows)}")
 
 
 def _crises() -> Iterator[Row]:

@@ -25,6 +25,7 @@ _NEARBY = (-1, 1, -2, 2, -3)
 _NEGATIONS = frozenset({"no", "not", "isnt", "wasnt", "negative", "dont", "doesnt", "didnt", "nor"})
 _AFTER_NEGATION = frozenset({"a", "an", "the", "any", "for", "have"})
 _ENDING = re.compile(r"(?<=\w{3})(?:ing|ed|(?<![su])s)$")
+_STRETCHED = re.compile(r"(?:(ee|oo)[eo]+(?=\w))|([a-z])\2{2,}")  # "sleeeep" and "fluuu"
 _TAIL = re.compile(r"(?<=\w{3})e$|(?<=([bdgmnpt]))\1$")
 
 
@@ -78,6 +79,7 @@ def plain_words(texts: Sequence[str]) -> list[list[str]]:
 
 def stem(word: str) -> str:
     """One key for a word's inflections. It is never shown."""
+    word = _STRETCHED.sub(r"\1\2", word)
     return _TAIL.sub("", _ENDING.sub("", word[:-3] + "y" if word.endswith("ies") else word))
 
 

@@ -27,6 +27,7 @@ class Classifier(msgspec.Struct, frozen=True, dict=True):
     threshold: float = 0.5  # the least probability that matches
     concepts: dict[str, list[str]] = {}
     topics: list[list[str]] = []
+    focus: list[str] = []  # the concepts around which a text is read
 
     def __repr__(self) -> str:
         return f"Classifier({self.digest})"
@@ -37,7 +38,7 @@ class Classifier(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def features(self) -> Features:
-        return Features(self.concepts, self.topics)
+        return Features(self.concepts, self.topics, self.focus)
 
     @cached_property
     def table(self) -> Floats:

@@ -3,6 +3,7 @@
 Every text gives its words and word pairs. With a lexicon of concepts it also gives patterns of those,
 such as "own body hurts"; without one, runs of characters do the generalising, in any script.
 Topics are kinds of text that are written so differently that each gets weights beside the shared ones.
+A text of no topic is read only around its words in focus, so that unrelated words cannot outvote them.
 Changing anything here changes the meaning of stored weights: raise classifier.FORMAT with it.
 """
 
@@ -26,15 +27,18 @@ _LONGEST = 4000  # bytes of a text that are read
 _MOST_FEATURES = 32 * (_LONGEST + 2)  # a token of two bytes gives at most 28
 _REACH = 3
 _STEM = 5
+_AROUND = 5  # tokens that are read on each side of a word in focus
 
 
 class Features:
-    def __init__(self, concepts: Mapping[str, Sequence[str]], topics: Sequence[Sequence[str]]) -> None:
+    def __init__(
+        self, concepts: Mapping[str, Sequence[str]], topics: Sequence[Sequence[str]], focus: Sequence[str]
+    ) -> None:
         """Words are folded tokens. A topic's words need a concept too; of two topics, the later wins."""
         topic_of = {word: number for number, words in enumerate(topics, 1) for word in words}
-        # An open-addressed table of a word's hash, its concept and its topic.
-        self._lexicon = np.zeros((_SLOTS if concepts else 0, 3), np.int64)
-        for number, words in enumerate(concepts.values(), 1):
+        # An open-addressed table of a word's hash, its concept, its topic and whether it is in focus.
+        self._lexicon = np.zeros((_SLOTS if concepts else 0, 4), np.int64)
+        for number, (concept, words) in enumerate(concepts.items(), 1):
             for word in words:
                 key = 0
                 for byte in word.encode():
@@ -42,7 +46,7 @@ class Features:
                 slot = key >> 50 & _SLOTS - 1
                 while self._lexicon[slot, 1]:
                     slot = (slot + 1) % _SLOTS
-                self._lexicon[slot] = key, number, topic_of.get(word, 0)
+                self._lexicon[slot] = key, number, topic_of.get(word, 0), concept in focus
 
     def extract(self, texts: Sequence[str]) -> list[Ints]:
         """Each text's feature indices. Each is worth one over the root of their number."""
@@ -62,7 +66,7 @@ class Features:
 
 def _scratch() -> tuple[Ints, Ints, Ints]:
     return (
-        np.empty((3, _LONGEST + 2), np.int64),
+        np.empty((5, _LONGEST + 2), np.int64),
         np.zeros(SIZE, np.uint8),
         np.empty(_MOST_FEATURES, np.uint32),
     )
@@ -75,11 +79,26 @@ def _index(family: int, first: int, second: int) -> int:
 
 
 @numba.njit(cache=True, nogil=True)
+def _narrow(work: Any, count: int, foci: int) -> int:
+    """Drop the tokens that are far from every word in focus, and return the new count."""
+    kept = unread = 1
+    for number in range(foci):
+        place = work[4, number]
+        first, unread = max(unread, place - _AROUND), min(count, place + _AROUND + 1)
+        for at in range(first, unread):
+            for row in range(4):
+                work[row, kept] = work[row, at]
+            kept += 1
+    return kept
+
+
+@numba.njit(cache=True, nogil=True)
 def _extract(buffer: Any, start: int, end: int, lexicon: Any, work: Any, seen: Any, out: Any) -> int:
-    # Of each token: its hash, its concept or else its hash; and the places of those that have a concept.
-    words, meanings, places = work[0], work[1], work[2]
+    # Of each token: its hash, its concept or else its hash, its stem, and whether it has a concept.
+    # The places are first those of the words in focus, and later of all that have a concept.
+    words, meanings, stems, listed, places = work[0], work[1], work[2], work[3], work[4]
     words[0] = meanings[0] = 0
-    count, known, size, key, stem, length, run, topic = 1, 0, 0, 0, 0, 0, GAP, 0
+    count, foci, size, key, stem, length, run, topic = 1, 0, 0, 0, 0, 0, GAP, 0
     for at in range(start + 1, min(end - 1, start + _LONGEST)):
         byte = buffer[np.uint64(at)]
         if not len(lexicon):
@@ -92,24 +111,29 @@ def _extract(buffer: Any, start: int, end: int, lexicon: Any, work: Any, seen: A
             length += 1
             stem = key if length <= _STEM else stem
             continue
-        out[size] = _index(0, stem, 0)
-        size += 1
-        words[count] = meanings[count] = key
+        words[count], meanings[count], stems[count], listed[count] = key, key, stem, 0
         slot = key >> 50 & _SLOTS - 1
         while len(lexicon) and lexicon[slot, 1]:
             if lexicon[slot, 0] == key:
-                meanings[count], places[known] = lexicon[slot, 1], count
+                meanings[count], listed[count], places[foci] = lexicon[slot, 1], 1, count
                 topic = max(topic, lexicon[slot, 2])
-                known += 1
+                foci += lexicon[slot, 3]
                 break
             slot = (slot + 1) & _SLOTS - 1
         count += 1
         key = length = 0
-    words[count] = meanings[count] = 0
-    for at in range(1, count + 1):
-        out[size] = _index(2, words[at], 0)
-        out[size + 1] = _index(3, words[at - 1], words[at])
-        size += 2
+    if foci and not topic:
+        count = _narrow(work, count, foci)
+    words[count] = meanings[count] = known = 0
+    for at in range(1, count):
+        out[size] = _index(0, stems[at], 0)
+        out[size + 1] = _index(2, words[at], 0)
+        out[size + 2] = _index(3, words[at - 1], words[at])
+        size += 3
+        places[known] = at
+        known += listed[at]
+    out[size], out[size + 1] = _index(2, 0, 0), _index(3, words[count - 1], 0)  # the end of the text
+    size += 2
     for number in range(known):
         at = places[number]
         meaning = meanings[at]
@@ -128,7 +152,7 @@ def _extract(buffer: Any, start: int, end: int, lexicon: Any, work: Any, seen: A
     # A feature counts once, however often it is repeated.
     repeats, size = size, 0
     for at in range(repeats):
-        index = out[size] = out[at]
+        index = out[np.uint64(size)] = out[at]
         size += 1 - seen[index]
         seen[index] = 1
     for at in range(size):
@@ -136,8 +160,9 @@ def _extract(buffer: Any, start: int, end: int, lexicon: Any, work: Any, seen: A
     if not len(lexicon):
         return size
     # A second copy, for the text's topic alone, lies next to the shared one in the processor's cache.
+    second = out[size:]
     for at in range(size):
-        out[size + at] = out[at] ^ (1 + topic)
+        second[at] = out[at] ^ (1 + topic)
     return 2 * size
 
 

@@ -7,6 +7,8 @@ import html
 from pathlib import Path
 from typing import NamedTuple
 
+from socioscope.models.health import health_keywords
+from socioscope.models.signals import Matcher, Signal
 from socioscope.models.text import words
 
 EXAMPLES = Path(__file__).parent / "health_examples"
@@ -47,3 +49,11 @@ def read_everyday(data: Path) -> list[Example]:
     texts = {example.text for name in CRISES for example in read_public(data, f"crisislex_{name}")}
     digests = {text: hashlib.sha256(text.encode()).hexdigest()[:12] for text in sorted(texts)}
     return [Example(text, labels[digest], "everyday") for text, digest in digests.items() if digest in labels]
+
+
+def read_chatter(data: Path) -> list[str]:
+    """CrisisLex's off-topic tweets that have no health word."""
+    rows = (row for name in CRISES for row in read_public(data, f"crisislex_{name}"))
+    texts = sorted({row.text for row in rows if not row.label})
+    gated = set(Matcher([Signal("gate", health_keywords())]).match(texts, [""] * len(texts))[0][0].tolist())
+    return [text for index, text in enumerate(texts) if index not in gated]

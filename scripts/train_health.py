@@ -4,14 +4,14 @@ DATA is the folder that holds labelled/. The result is the same on every run.
 """
 
 import sys
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.common import DATA, ROOT
-from scripts.health_data import Example, read_everyday, read_public, read_written
-from scripts.health_templates import generate
+from scripts.health_data import Example, fold, read_chatter, read_everyday, read_public, read_written
+from scripts.health_templates import generate, pad, reword
 from socioscope.models.classifier import Classifier, dump_classifier
 from socioscope.models.training import fit
 
@@ -19,20 +19,40 @@ PUBLIC = ("flu_infection", "illness")
 BUNDLE = ROOT / "models" / "data"
 _PASSES = 5
 _TEXTS_A_FRAME = 30
+_THRESHOLD = 0.45
+_FOCUS = (
+    "body symptom figurative hurts infection covid injure injury remedy care test mood awake habit vaccine "
+    "breath throw"
+)
 # Of a negative and a positive row. The illness set is far the largest, and five in six of it are negative.
-_IMPORTANCE = {"illness": (1.0, 3.0), "flu_infection": (1.5, 4.0), "generated": (0.5, 0.5)}
+_IMPORTANCE = {
+    "illness": (1.0, 3.0),
+    "flu_infection": (1.5, 4.0),
+    "reworded_illness": (0.5, 0.5),
+    "reworded_flu_infection": (1.0, 1.0),
+    "generated": (0.5, 0.5),
+    "padded": (0.7, 0.7),
+    "chatter": (0.3, 0.3),
+}
 
 
-def examples(data: Path) -> list[Example]:
-    public = [example for name in PUBLIC for example in read_public(data, name)]
-    return public + read_everyday(data) + read_written() + generate(_TEXTS_A_FRAME)
+def examples(data: Path, held_out: Container[int] = ()) -> list[Example]:
+    """Every training row, with nothing of or made from the public sets' held-out folds."""
+    public = [row for name in PUBLIC for row in read_public(data, name) if fold(row.text) not in held_out]
+    written, generated = read_everyday(data) + read_written(), generate(_TEXTS_A_FRAME)
+    chatter = read_chatter(data)
+    padded = pad(5 * written + 2 * generated, chatter)
+    # Chatter alone teaches that a text is not about illness until something in it says so.
+    plain = [Example(text, False, "chatter") for text in chatter]
+    return public + reword(public) + written + generated + padded + plain
 
 
 def train_health(rows: Sequence[Example]) -> Classifier:
     lines = (Path(__file__).parent / "health_concepts.txt").read_text("utf-8").splitlines()
     pairs = (line.split(":") for line in lines if not line.startswith("#"))
     concepts = {concept: words.split() for concept, words in pairs}
-    start = Classifier(threshold=0.45, concepts=concepts, topics=[["flu"], concepts["chronic"]])
+    topics = [["flu"], concepts["chronic"]]
+    start = Classifier(threshold=_THRESHOLD, concepts=concepts, topics=topics, focus=_FOCUS.split())
     labels, importance = np.array([row.label for row in rows]), np.array(list(map(_importance, rows)))
     return fit(start, [row.text for row in rows], labels, _PASSES, importance)
 

@@ -26,6 +26,26 @@ def test_health_tells_complaints_from_news_and_figures_of_speech():
         assert np.mean(matches(HEALTH, [row.text for row in rows]) == rows[0].label) >= 0.7, source
 
 
+def test_unrelated_words_seldom_change_what_health_says():
+    texts = [row.text for row in read_written(EXAMPLES / "held_out")]
+    tail = "anyway the council meets on the 14th to discuss the new library and its parking #localnews 2291"
+    assert np.mean(matches(HEALTH, texts) != matches(HEALTH, [f"{text} {tail}" for text in texts])) < 0.06
+
+
+def test_only_words_near_those_in_focus_are_read():
+    concepts = {"symptom": ["cough"], "kin": ["son"], "infection": ["flu"]}
+    features = Classifier(concepts=concepts, topics=[["flu"]], focus=["symptom"]).features
+
+    def same(first, second):
+        return np.array_equal(*features.extract([first, second]))
+
+    assert same("a b c d e cough f g h i j", "my son a b c d e cough f g h i j and so on")
+    assert not same("cough f g h i j", "cough f g h i k")
+    assert not same("cough f g h i j k l m n o cough", "cough f g h i j k l m n p cough")
+    assert not same("flu cough f g h i j k", "flu cough f g h i j l")
+    assert not same("son f g h i j k", "son f g h i j l")
+
+
 def test_two_hundred_labels_are_enough():
     rows = read_public(public_data("labelled").parent, f"crisislex_{CRISES[0]}")[::4]
     given = random.Random(0).sample([row for row in rows if fold(row.text)], 200)

@@ -13,15 +13,17 @@ from socioscope.connectors.rejects import MAX_RECORD_BYTES
 from socioscope.connectors.streams import Stream
 
 _OPENING = re.compile(r'\s*(\[\s*[\[{\]]|\{\s*["}])')
+_COMMENTS = re.compile(r"\A(?:(?:#|//|```).*\n)+")
 _LINES_TRIED = 200
 
 
 def json_layout(head: str) -> Literal["lines", "objects"] | None:
     """Whether a file that starts so has a record a line, records in an array or laid out, or no JSON."""
+    head, line_end = _COMMENTS.sub("", head, count=1), "\n" if "\n" in head else "\r"
     opening = _OPENING.match(head)
-    first = head.lstrip().partition("\n")[0].rstrip()
+    first = head.lstrip().partition(line_end)[0].rstrip()
     is_spread = bool(opening) and (first.startswith("[") or first.endswith(("{", "[", ",")))
-    lines = head.split("\n" if "\n" in head else "\r", _LINES_TRIED)[:_LINES_TRIED]
+    lines = head.split(line_end, _LINES_TRIED)[:_LINES_TRIED]
     records = (line for line in lines if is_record(line.removeprefix("data:").removeprefix(" ")))
     # In an array, only the last record has no comma after it.
     if next(islice(records, is_spread, None), None):

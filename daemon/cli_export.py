@@ -21,7 +21,20 @@ _BY_ENDING: dict[str, Format] = {
     ".ndjson": "jsonl",
     **{f".{name}": name for name in _FORMATS},
 }
-_NOT_WRITTEN = (".xlsx", ".xls", ".tsv", ".gz", ".zst", ".zip")
+_NOT_WRITTEN = (
+    ".xlsx",
+    ".xls",
+    ".ods",
+    ".tsv",
+    ".dta",
+    ".sav",
+    ".rds",
+    ".shp",
+    ".gpkg",
+    ".gz",
+    ".zst",
+    ".zip",
+)
 
 
 @click.command()
@@ -46,6 +59,8 @@ def command(
     until: float | None,
 ) -> None:
     """Write a table of results on standard output."""
+    if since is not None and until is not None and since > until:
+        raise UserError("--since is later than --until")
     context = open_context(configuration.load())
     start = -FOREVER if since is None else context.grid.floor(since)
     chosen = select(context, signals, regions, start, FOREVER if until is None else math.ceil(until))

@@ -144,6 +144,11 @@ def test_a_damaged_first_line_is_one_reject(tmp_path, first):
     assert (batch.posts, reasons(batch)) == (POSTS, [rejects.NOT_JSON])
 
 
+@pytest.mark.parametrize("array", [ARRAY.replace(b"\n", b"\r")[1:-1].strip(), b"// exported\n" + ARRAY])
+def test_indented_json_with_old_line_ends_or_under_a_comment(tmp_path, array):
+    assert read(tmp_path / "posts", array).posts == POSTS
+
+
 def test_rows_quoted_inside_a_text_stay_text(tmp_path):
     text = "look:\n" + "2020-03-02,flu\n" * 200
     assert len(read(tmp_path / "a.csv", csv_text([{"time": "2020-03-02", "text": text}])).posts) == 1

@@ -112,7 +112,11 @@ def test_the_chosen_window_fits_the_mix_window(replay):
 def test_export_writes_no_file_that_its_name_belies_and_spares_the_store(replay, run, tmp_path):
     replay(["date,count", f"{day(0)},1"])
     export = ("export", "counts", "--state", "state", "-o")
-    for name, cause in (("a.xlsx", "not written"), ("state/socioscope.db", "would overwrite")):
+    for name, cause in (
+        ("a.xlsx", "not written"),
+        ("a.shp", "not written"),
+        ("state/socioscope.db", "would overwrite"),
+    ):
         assert cause in run(*export, name, status=78)
     assert "cannot write" in run(*export, "absent/a.csv", status=1)
     run(*export, "a.JSON")

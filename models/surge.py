@@ -1,8 +1,4 @@
-"""The sequential surge test, one window at a time.
-
-numba's cache of `advance` holds the code of the other `surge_` kernels too, and notices changes to this
-file only: delete that cache from `__pycache__` after editing them.
-"""
+"""The sequential surge test, one window at a time."""
 
 import math
 

@@ -1,6 +1,8 @@
 """What the surge test remembers of each stream: one record of fixed size, so that state never grows."""
 
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -14,8 +16,16 @@ Stream: TypeAlias = Any  # one record of STREAM
 
 F = TypeVar("F", bound=Callable[..., Any])
 _OPTIONS: dict[str, Any] = {"error_model": "numpy", "no_cfunc_wrapper": True}
+_EDITION = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("surge*.py")))))
 
-kernel: Callable[[F], F] = njit(cache=True, nogil=True, **_OPTIONS)
+
+def kernel(function: F) -> F:
+    """Compile and cache. numba checks only a function's own file, so its name stands for the others."""
+    function.__qualname__ += f"_{_EDITION:08x}"
+    compiled: F = njit(cache=True, nogil=True, **_OPTIONS)(function)
+    return compiled
+
+
 # For what only kernels call: it is cached as part of them, which shortens the first start.
 inner: Callable[[F], F] = njit(**_OPTIONS)
 

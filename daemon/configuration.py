@@ -149,6 +149,11 @@ def with_configuration(*names: str) -> Callable[[Callable[..., None]], Callable[
         @functools.wraps(command)
         def call(config: Path | None, **arguments: Any) -> None:
             given = {name: value for name in names if (value := arguments.pop(name)) not in (None, ())}
+            for name in filter(_repeatable, given):
+                # Under an ASCII locale, Python hands over a word's accents as escaped bytes.
+                given[name] = [
+                    it.encode(errors="surrogateescape").decode(errors="replace") for it in given[name]
+                ]
             command(Configuration(config, given), **arguments)
 
         for name in reversed(names):

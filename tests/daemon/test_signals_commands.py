@@ -144,3 +144,9 @@ def test_classify_reads_what_notepad_saves(tmp_path):
     (tmp_path / "texts.txt").write_bytes("fièvre\r\nrien\r\n".encode("utf-16"))
     answers = socioscope("classify", tmp_path / "texts.txt", "--watch", "fever=fièvre").stdout.splitlines()
     assert [json.loads(answer)["matches"] for answer in answers] == [["fever"], []]
+
+
+def test_a_keyword_keeps_its_accent_under_an_ascii_locale():
+    keyword = "fever=fièvre".encode().decode("ascii", "surrogateescape")
+    result = CliRunner().invoke(main, ["classify", "--watch", keyword], input="fièvre".encode())
+    assert json.loads(result.stdout)["matches"] == ["fever"]

@@ -1,6 +1,5 @@
 """Files and folders that are read to their end, in pieces that separate processes can take."""
 
-import hashlib
 import os
 import re
 from collections.abc import Iterable, Iterator
@@ -11,6 +10,7 @@ from threading import Event
 from typing import Any, ClassVar
 
 import structlog
+from isal.isal_zlib import crc32
 
 from socioscope.connectors.content import Content
 from socioscope.connectors.decoder import EXPECTED
@@ -147,13 +147,13 @@ def _pieces(path: Path, options: ReadOptions) -> Iterator[Piece]:
                 cuts.append(file.tell())
         ranges = list(pairwise(sorted({*cuts, size}))) or [(0, 0)]
         for start, end in ranges:
-            # Samples stand for the whole, which would take as long to hash as to decode.
-            digest = hashlib.blake2b(b"%d" % (end - start), digest_size=8)
+            # Samples stand for the whole, so that the file is not read twice.
+            digest = crc32(b"%d" % (end - start))
             for offset in [
                 *range(start, end, max(1 << 14, (end - start) // 64)),
                 max(start, end - (1 << 14)),
             ]:
                 file.seek(offset)
-                digest.update(file.read(min(1 << 14, end - offset)))
-            name = f"file:{path.resolve()}@{start}#{digest.hexdigest()}"
+                digest = crc32(file.read(min(1 << 14, end - offset)), digest)
+            name = f"file:{path.resolve()}@{start}#{digest:08x}"
             yield Piece(path, options, name, end - start, start if len(ranges) > 1 else None)

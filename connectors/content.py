@@ -13,11 +13,11 @@ from socioscope.connectors.rejects import AMBIGUOUS_DATE, CUT_SHORT
 from socioscope.connectors.rows import RowReader, mark_dates_only
 from socioscope.connectors.source import NotRecords, ReadOptions
 from socioscope.connectors.streams import JSON_ENCODINGS, Stream, read_chunks
-from socioscope.connectors.tables import BINARY_MARKS, BLOCK_ROWS, open_table, read_table
+from socioscope.connectors.tables import BINARY_MARKS, open_table, read_table
 from socioscope.connectors.times import DateOrder, TimeReader
 from socioscope.models.records import Batch, Reject
 
-BATCH_BLOCKS = 64
+BATCH_BLOCKS, BATCH_RECORDS = 128, 6_000
 PATIENT_LINES = 5  # a live source may send this many lines before one of them has to be a header
 _MISFIT = ", with bytes that are not UTF-8 and were left unread: see --encoding"
 
@@ -113,7 +113,7 @@ class Content:
                 batch.format += _MISFIT * self.stream.misfit
             blocks += 1
             held = len(batch.posts) + len(batch.counts) + len(batch.rejects)
-            if not block or blocks == BATCH_BLOCKS or held >= BLOCK_ROWS:
+            if not block or blocks == BATCH_BLOCKS or held >= BATCH_RECORDS:
                 yield batch
                 batch, blocks = Batch(), 0
         if blocks:

@@ -59,6 +59,7 @@ def open_consumer(topic: Topic, settings: KafkaSettings, **options: Any) -> tupl
         fetch_min_bytes=1 << 16,
         fetch_max_wait_ms=250,
         fetch_max_bytes=16 << 20,
+        max_partition_fetch_bytes=4 << 20,  # counting has a cost for each batch
         max_poll_records=2_000,
         metrics_enabled=False,
         max_poll_interval_ms=3_600_000,

@@ -101,7 +101,7 @@ def test_the_stored_position_rules_and_the_group_shows_what_is_durable(broker):
 def test_partitions_of_unequal_rates_stay_abreast_in_time(broker):
     topic = broker.create_topic(partitions=2)
     with closing(KafkaProducer(bootstrap_servers=broker.address, batch_size=1 << 17)) as producer:
-        for n, value in zip(range(0, 60_000, 20), posts(range(0, 60_000, 20), padding=8_000), strict=True):
+        for n, value in zip(range(0, 60_000, 20), posts(range(0, 60_000, 20), padding=32_000), strict=True):
             producer.send(
                 topic, value, partition=int(n % 100 == 0), timestamp_ms=int(time.time() - 60_000 + n) * 1000
             )

@@ -2,8 +2,11 @@
 
 import compileall
 import json
+import os
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from importlib.resources import files
 from typing import NamedTuple
@@ -39,3 +42,14 @@ def cost_of(*arguments: object, **options: object) -> Cost:
     compile_bytecode()
     command = [sys.executable, "-c", _METER, *SOCIOSCOPE, *map(str, arguments)]
     return Cost(*json.loads(subprocess.check_output(command, **options)))
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For this process and those that it starts."""
+    cores = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, [max(cores)])
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, cores)

@@ -46,7 +46,7 @@ def _timed_lines(now: float) -> list[tuple[float, bytes]]:
         Outbreak(ailment, (state,), (PAST_WINDOWS + number) * HOUR, HOUR, 200)
         for number, (ailment, state) in enumerate(OUTBREAKS.items())
     )
-    length = (PAST_WINDOWS + len(outbreaks)) * HOUR + HOUR // 2
+    length = (PAST_WINDOWS + len(outbreaks) + 1) * HOUR
     scenario = Scenario(length=length, posts_per_hour=100 * WINDOW, ill=0.05, outbreaks=outbreaks)
     first = (now // WINDOW + 2 - PAST_WINDOWS) * WINDOW
     lines = []
@@ -64,7 +64,7 @@ def _alert_delays(folder: Path) -> list[float]:
 
     class Webhook(BaseHTTPRequestHandler):
         def do_POST(self) -> None:
-            alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["alert"]
+            alert = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["data"]
             if (closed := parse_time(alert["updated"]) + LATENESS) > began + 2 * WINDOW:
                 delays.append(time.time() - closed)
             self.send_response_only(204)

@@ -12,7 +12,7 @@ import re
 import subprocess
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import closing
 from functools import partial
 from itertools import islice
@@ -33,7 +33,7 @@ from tests.broker import Broker
 from tests.streams import running
 from tests.support import eventually
 
-RECORDS, FEW, PARTITIONS = 400_000, 100, 4
+RECORDS, FEW, PARTITIONS = 1_000_000, 100, 4
 QUIX = "quixstreams==3.28.1"
 _STAMP = re.compile(rb'"timestamp_ms":"(\d+)"')
 
@@ -46,12 +46,15 @@ def _quix_python() -> Path:
     return python
 
 
-def _topic(broker: Broker, lines: Iterable[bytes], codec: str | None) -> str:
+def _topic(broker: Broker, stream: Path, records: int, codec: str | None) -> str:
     """Quix Streams needs a key to count under, and takes each record's time from the broker."""
     topic = broker.create_topic(partitions=PARTITIONS, retention_ms=-1)
     options = {"batch_size": 1 << 18, "linger_ms": 100, "compression_type": codec}
-    with closing(KafkaProducer(bootstrap_servers=broker.address, **options)) as producer:
-        for number, line in enumerate(lines):
+    with (
+        closing(KafkaProducer(bootstrap_servers=broker.address, **options)) as producer,
+        stream.open("rb") as file,
+    ):
+        for number, line in enumerate(map(bytes.rstrip, islice(file, records))):
             partition, stamp = number % PARTITIONS, int(_STAMP.search(line)[1])
             producer.send(topic, line, b"%d" % partition, partition=partition, timestamp_ms=stamp)
         producer.flush()
@@ -77,19 +80,20 @@ def _quix(python: Path, broker: Broker, topic: str, records: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
         vocabulary = Path(folder, "vocabulary.json")
         vocabulary.write_text(json.dumps([[keyword.strip("*") for keyword in health_keywords()], names]))
-        application = [python, "-P", Path(__file__).with_name("quix_application.py")]
+        application = [python, "-P", "-Wignore", Path(__file__).with_name("quix_application.py")]
         windows = subprocess.check_output([*application, broker.address, topic, str(records), vocabulary])
     assert records == FEW or b"US-TX+" in windows
 
 
 def run() -> Iterator[Row]:
     compile_bytecode()
-    readers, lines = (_ours, partial(_quix, _quix_python())), list(sample_stream.tweets(RECORDS))
+    readers = _ours, partial(_quix, _quix_python())
     with tempfile.TemporaryDirectory() as folder, Broker(Path(folder)) as broker:
-        few = _topic(broker, islice(lines, FEW), None)
+        stream = sample_stream.write_lines(Path(folder, "stream.jsonl"), sample_stream.tweets(RECORDS))
+        few = _topic(broker, stream, FEW, None)
         starts = [cpu_seconds(partial(read, broker, few, FEW), 2) for read in readers]
         for codec in (None, "zstd"):
-            topic = _topic(broker, lines, codec)
+            topic = _topic(broker, stream, RECORDS, codec)
             ours, theirs = (
                 (RECORDS - FEW) / (cpu_seconds(partial(read, broker, topic, RECORDS)) - start)
                 for read, start in zip(readers, starts, strict=True)

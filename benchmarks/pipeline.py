@@ -1,11 +1,13 @@
 """`socioscope replay` on a file of v1.1 tweets, beside a bare `json.loads` loop and a research script.
 
 The file is a sample stream of full-size records: 40% reposts, 10% delete notices, and originals whose
-authors and times are simulated and whose texts and profile strings are real. Rates are records per CPU
-second. Ours is the whole command with the default signals: starting up, every process, the store, the
+authors and times are simulated. Their texts and profile strings are real, but the strings number only
+20,000, so fewer are new than in a real stream (see `place`). Rates are records per CPU second, each
+program on one core. Ours is the whole command with the default signals: starting up, the store, the
 detectors and the maps. The peers are timed with their data loaded and their model trained. The script
 parses each line, skips reposts, locates with carmen, looks the words up in a set of the same keywords,
 scores what passes with scikit-learn's SVM on word 1-3-grams, and counts by hour and state in memory.
+On every core a replay ends sooner but costs more, since each process loads and warms its own caches.
 """
 
 import collections
@@ -14,23 +16,23 @@ import os
 import re
 import tempfile
 import warnings
-import zlib
 from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import islice
 from pathlib import Path
 
 import carmen
+from isal import isal_zlib
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks import sample_stream
-from benchmarks.commands import Cost, cost_of
+from benchmarks.commands import Cost, cost_of, one_core
 from benchmarks.common import Row, cpu_seconds
 from socioscope.models.health import health_keywords
 
-RECORDS = 1_000_000
+RECORDS = 2_000_000
 
 
 def _parse(path: Path) -> None:
@@ -66,9 +68,16 @@ def _research_script() -> Callable[[Path], None]:
     return script
 
 
+def _in_memory(path: Path) -> Path:
+    """So that no program pays for the disk on the others' behalf."""
+    with path.open("rb") as file:
+        collections.deque(iter(partial(file.read, 1 << 18), b""), 0)
+    return path
+
+
 def _replay(path: Path) -> Cost:
     with tempfile.TemporaryDirectory(dir=path.parent) as state:
-        return cost_of("replay", path, "--state", state)
+        return cost_of("replay", _in_memory(path), "--state", state)
 
 
 def _head(path: Path, records: int) -> Path:
@@ -79,33 +88,43 @@ def _head(path: Path, records: int) -> Path:
 
 
 def _gzipped(path: Path) -> Path:
-    squeezer, packed = zlib.compressobj(1, wbits=31), path.with_suffix(".jsonl.gz")
+    squeezer, packed = isal_zlib.compressobj(1, wbits=31), path.with_suffix(".jsonl.gz")
     with path.open("rb") as plain, packed.open("wb") as file:
         file.writelines(map(squeezer.compress, iter(partial(plain.read, 1 << 20), b"")))
         file.write(squeezer.flush())
     return packed
 
 
+def _rate(seconds: float, records: int = RECORDS) -> str:
+    return f"{records / seconds / 1e3:.0f} k/s"
+
+
 def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as folder:
         path = sample_stream.write_lines(Path(folder, "stream.jsonl"), sample_stream.tweets(RECORDS))
-        _replay(_head(path, 20_000))  # compiles whatever has not been
-        ours = _replay(path)
-        rate, size = RECORDS / ours.cpu, f"{RECORDS:,} records, {path.stat().st_size / 1e9:.1f} GB"
-        for name, peer, times in (("json.loads", _parse, 2.5), ("research script", _research_script(), 4)):
-            theirs = RECORDS / cpu_seconds(partial(peer, path))
-            figures = f"{rate / 1e3:.0f} k/s ({rate / theirs:.1f}x)", f"{name} {theirs / 1e3:.0f} k/s"
-            yield Row(f"a replay of {size}", *figures, f"≥ {times}x", rate >= times * theirs)
-
         part = _head(path, RECORDS // 2)
-        half, gzipped, cores = _replay(part), _replay(_gzipped(part)), os.cpu_count()
+        _replay(_head(path, 200_000))  # compiles whatever has not been
+        with one_core():
+            half, whole = _replay(part), _replay(path)
+            peers = _parse, _research_script()
+            loads, script = (cpu_seconds(partial(peer, _in_memory(path))) for peer in peers)
+        size = f"{RECORDS:,} records, {path.stat().st_size / 1e9:.1f} GB"
+        for name, theirs, times in (("json.loads", loads, 2.5), ("research script", script, 4)):
+            figures = f"{_rate(whole.cpu)} ({theirs / whole.cpu:.1f}x)", f"{name} {_rate(theirs)}"
+            yield Row(f"a replay of {size}", *figures, f"≥ {times}x", theirs >= times * whole.cpu)
+        spread = _replay(path)
+        for measure, cpu in (
+            ("its second half, which leaves out starting up", 2 * (whole.cpu - half.cpu)),
+            ("all of it on every core", spread.cpu),
+        ):
+            yield Row(measure, f"{_rate(cpu)} ({loads / cpu:.1f}x and {script / cpu:.1f}x)")
         for measure, cost, records in (
-            ("that file", ours, RECORDS),
-            ("half of it as one gzip", gzipped, RECORDS // 2),
+            ("that file", spread, RECORDS),
+            ("half of it as one gzip", _replay(_gzipped(part)), RECORDS // 2),
         ):
             busy = cost.cpu / cost.wall
-            figures = f"{busy:.1f} of {cores}; {records / cost.wall / 1e3:.0f} k/s by the clock"
+            figures = f"{busy:.1f} of {os.cpu_count()}; {_rate(cost.wall, records)} by the clock"
             yield Row(f"cores busy, {measure}", figures, "", "≥ 1.5", busy >= 1.5)
-        sizes = f"{half.megabytes:.0f} MB, then {ours.megabytes:.0f} MB"
-        flat = ours.megabytes < 1.2 * half.megabytes
-        yield Row("the largest process, for half the file and for all", sizes, "", "grows < 20%", flat)
+        sizes = f"{half.megabytes:.0f} MB, then {whole.megabytes:.0f} MB"
+        flat = whole.megabytes < 1.2 * half.megabytes
+        yield Row("memory on one core, for half the file and for all", sizes, "", "grows < 20%", flat)

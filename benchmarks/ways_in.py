@@ -3,19 +3,18 @@
 Each runs as the command does, store and analysis included, but within this process and on one core, so
 that starting Python hides nothing. The posts are the originals of `pipeline`'s sample stream; Jetstream and
 Mastodon are located by their text. Figures are CPU microseconds for each record, row or line at the two
-sizes. The peer only parses the larger file, with `json.loads` or `csv`.
+sizes, the better of two runs. The peer only parses the larger file, with `json.loads` or `csv`.
 """
 
 import csv
 import io
 import json
-import os
 import random
 import shutil
 import tempfile
 from collections import Counter, deque
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import chdir, contextmanager, redirect_stdout
+from contextlib import chdir, redirect_stdout
 from functools import partial
 from pathlib import Path
 
@@ -24,6 +23,7 @@ import pyarrow
 from pyarrow import parquet
 
 from benchmarks import sample_stream
+from benchmarks.commands import one_core
 from benchmarks.common import Row, cpu_seconds
 from socioscope.daemon.cli import main
 from socioscope.models.records import Post
@@ -41,8 +41,12 @@ def _socioscope(*arguments: object) -> None:
         main(list(map(str, arguments)), standalone_mode=False)
 
 
-def _replay(path: Path, *options: str) -> list[object]:
+def _afresh(*arguments: object) -> None:
     shutil.rmtree("state", ignore_errors=True)
+    _socioscope(*arguments)
+
+
+def _replay(path: Path, *options: str) -> list[object]:
     return ["replay", path, "--state", "state", "--window", "1h", *options]
 
 
@@ -125,23 +129,13 @@ def _parse(path: Path) -> None:
         deque(csv.DictReader(file) if path.suffix == ".csv" else map(json.loads, file), 0)
 
 
-@contextmanager
-def _one_core() -> Iterator[None]:
-    cores = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, [max(cores)])
-    try:
-        yield
-    finally:
-        os.sched_setaffinity(0, cores)
-
-
 def run() -> Iterator[Row]:
-    with tempfile.TemporaryDirectory() as folder, chdir(folder), _one_core():
+    with tempfile.TemporaryDirectory() as folder, chdir(folder), one_core():
         for name, case in _cases(sample_stream.posts(LARGE)).items():
             size, costs = LARGE // 20 if "train" in name else LARGE, []
             for records in (size // 100, size // 10, size):  # the first only loads the code
                 arguments = case(records)
-                costs.append(cpu_seconds(partial(_socioscope, *arguments)) / records * 1e6)
+                costs.append(cpu_seconds(partial(_afresh, *arguments), 2) / records * 1e6)
             _, small, large = costs
             parsed = arguments[0] == "replay" and arguments[1].suffix != ".parquet"
             peer = (

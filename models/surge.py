@@ -74,9 +74,10 @@ def _step(
             best, ratio = weigh(
                 stream, pooled, ahead, count, credit(stream, pooled, mean, count, raw, z), allowance
             )
-            stream.gross = grossness(stream, pooled, pace, ahead, count, raw)
-            if stream.gross > bar:
-                ratio = max(ratio, stream.gross / bar)
+            gross = grossness(stream, pooled, pace, ahead, count, raw, best)
+            stream.gross = gross * (ratio < 1)  # what the CUSUMs found anyway does not raise the bar
+            if gross > bar:
+                ratio = max(ratio, gross / bar)
             if ratio >= 1 and stream.age[best] and stream.observed[best] >= FEWEST_VOICES:
                 if stands_out(stream, pace, hour, best, lasting_width, of_authors):
                     raise_alarm(stream, pooled, pace, best, ratio)
@@ -159,7 +160,7 @@ def advance(
         alarms += stream.lasted > 0 or stream.settled > 0
         budget, largest = budget + allowances[index], max(largest, stream.gross)
     # No tail is so heavy that nothing stands out of it. The bar for that sinks at a part of the budget's
-    # pace and jumps whenever it is passed, so it cannot be passed more often.
+    # pace and jumps whenever it is needed, so it cannot raise alarms more often.
     if largest > bar:
         whole.bar += _BAR_JUMP + min(math.log(largest / bar), _BAR_JUMP)
     whole.bar = max(whole.bar - 0.5 * budget * _BAR_JUMP, 0.0)

@@ -14,10 +14,12 @@ from socioscope.models.surge_noise import (
     score,
 )
 from socioscope.models.surge_state import (
+    MANIFOLD,
     PEAK,
     PEAKS,
     ROOM_TO_SETTLE,
     SMALLEST_RISE,
+    SPIKES,
     Pace,
     Stream,
     inner,
@@ -93,6 +95,10 @@ def follow_alarm(stream: Stream, pace: Pace, count: float, exposure: float, disp
             stream.windows = stream.plateau_windows
             stream.former = ROOM_TO_SETTLE * stream.counts / stream.exposure
         hold_tail(stream.held, stream.peak - PEAK, PEAKS)
+        if stream.high >= 3 and stream.shown > MANIFOLD * stream.shown_expected and not stream.wild:
+            # Its first windows would swamp a sparse stream's dispersion, and hide the next one like it.
+            for at in range(SPIKES):
+                stream.held[at] = 0
         release(stream, pace, stream.wild > 0 or stream.high < pace.confirm)
         restart(stream)
         stream.lasted = 0

@@ -33,7 +33,7 @@ _RECENT = 12  # windows kept for telling which regions made a wider stream rise
 
 
 class SurgeState(Struct):
-    streams: Ints  # the bytes of their records
+    streams: bytes
     usual: Floats
     pooled: Floats
     recent: Floats  # a ring of windows, by (count, expected, variance), by stream up to the clusters
@@ -55,7 +55,7 @@ class SurgeDetector:
     def __init__(self, layout: Layout, seconds: int, state: SurgeState | None = None) -> None:
         self._layout, self._pace = layout, Pace.of(seconds)
         self._state = state or SurgeState(
-            new_streams(layout.streams).view(np.uint8),
+            new_streams(layout.streams).tobytes(),
             np.zeros((layout.bins.size, 2), np.float32),
             np.zeros(SUMS),
             np.zeros((_RECENT, 3, layout.bins.places), np.float32),
@@ -63,14 +63,14 @@ class SurgeDetector:
             False,
         )
         self._streams = np.frombuffer(self._state.streams, STREAM).copy()
-        self._state.streams = np.empty(0, np.uint8)
+        self._state.streams = b""
         # Count, expected and variance. The spare column stays NaN, for `elsewhere`.
         self._now = np.full((3, layout.streams + 1), np.nan)
         self._exposures, self._allowances = np.zeros((2, layout.streams))
         self._tested = np.zeros(layout.streams, bool)
 
     def state(self) -> SurgeState:
-        return structs.replace(self._state, streams=self._streams.view(np.uint8))
+        return structs.replace(self._state, streams=self._streams.tobytes())
 
     @property
     def activity(self) -> float:

@@ -15,6 +15,7 @@ from socioscope.models.surge_rhythm import unlearned_rise
 from socioscope.models.surge_state import (
     DRIFT_GAIN,
     LARGEST_RATIOS,
+    MANIFOLD,
     PEAK,
     PEAKS,
     SHIFTS,
@@ -86,10 +87,19 @@ def weigh(
 
 
 @inner
-def grossness(stream: Stream, pooled: Floats, pace: Pace, ahead: Prediction, count: float, z: float) -> float:
-    """Above 1 for a count many times the expected, or well out of the range that a wild stream wanders in."""
+def _manifold(count: float, usual: float) -> float:
+    return score(count, usual, 0.1) / 7 if count > MANIFOLD * usual else 0.0
+
+
+@inner
+def grossness(
+    stream: Stream, pooled: Floats, pace: Pace, ahead: Prediction, count: float, z: float, best: int
+) -> float:
+    """Above 1 for counts many times the expected, or well out of the range that a wild stream wanders in."""
     usual, highest = ahead.rate * ahead.exposed, stream.high_water * ahead.exposure
-    size = score(count, usual, 0.1) / 7 if count > 6 * usual else 0.0
+    size = _manifold(count, usual)
+    if stream.age[best]:  # a run is held against the rate before it, for the prediction soon follows it
+        size = max(size, _manifold(stream.observed[best], stream.exposed[best] * stream.rate_before[best]))
     if (
         count > 3 * usual and stream.known < 4 * WARM_UP
     ):  # too young for its own tail to be trusted either way

@@ -33,6 +33,7 @@ WARM_UP = 6  # windows of history before a stream can alert
 SHIFTS = (0.6, 1.2, 2.2, 4.0)  # the rises that the CUSUMs look for, in standard deviations
 LARGEST_RATIOS = (2.0, 4.0, 10.0, 50.0)  # their limits, which bind where counts are sparse
 SMALLEST_RISE = 0.04  # per standard deviation of SHIFTS, so that huge counts do not alert on a trifle
+MANIFOLD = 6.0  # times the expected count: a gross rise
 ROOM_TO_SETTLE = 1.25  # a new level may creep this much further without being a new surge
 DRIFT_GAIN = 1 / 6  # the weight of a residual in their running mean
 SPIKE = 1.5**2 / 2  # where the tail of single windows begins, as half a squared score
@@ -56,7 +57,7 @@ STREAM = np.dtype(
         *_floats("missed wary"),  # the length of a gap, and the windows of caution left after one
         *_floats("counts exposure windows"),  # fading sums whose ratio is the level
         *_floats("former"),  # the rate of late, which a dip is slow to lower
-        *_floats("gross"),  # the score of this window if it was gross, otherwise 0
+        *_floats("gross"),  # how gross this window was, unless the CUSUMs alerted anyway
         *_floats("bar"),  # of the whole area's stream: how far the score that is gross has been raised
         *_floats("high_water"),  # a fading maximum of the rate outside alarms
         *_floats("alarms"),  # a fading count of them

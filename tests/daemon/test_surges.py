@@ -99,6 +99,18 @@ def test_a_count_that_follows_its_total_is_no_surge():
     assert windows_raised(incidents_of(counts, DAY, **RARELY), DAY) == [50]
 
 
+@pytest.mark.parametrize("first", [20, 200])
+def test_short_gross_surges_in_a_sparse_region_do_not_blind_it(first):
+    starts = first + 53 * np.arange(4)
+    means = np.full((starts[-1] + 10, STATES.bins.regions), 0.7)
+    means[starts[:, None] + np.arange(6), 0] *= 15
+    found = 0
+    for seed in range(8):
+        incidents = incidents_of(noisy(means, np.inf, seed), HOUR, false_alarm_every="10y")
+        found += np.isin(starts[:, None] + np.arange(6), windows_raised(incidents, HOUR)).any(axis=1).sum()
+    assert found >= 0.85 * 8 * len(starts)
+
+
 def test_rhythm_is_learned_so_a_rise_at_night_is_seen():
     means = 500 * rhythm(24 * 24, HOUR, daily=0.7)
     night = 22 * 24 + 17

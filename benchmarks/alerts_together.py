@@ -2,7 +2,8 @@
 
 All but GeoCOV19 is simulated. Quiet deployments start cold and count incidents of every kind. Their states
 differ in size, and their counts have a rhythm (`surge_budget`), size 20 and an autocorrelation of 0.3.
-The delays beside peers follow `surge_delay`, with each run as one keyword signal of an unlocated deployment.
+The delays beside peers follow `surge_delay`, with each run as one keyword signal of an unlocated deployment,
+and `changes`, at the share of the budget that such a deployment gives to them.
 Regional delays are for events planted in one of 51 equal states, which each have 200 `health` posts a day
 and 20 for each keyword. They run to the first incident that names the state, and are capped at 28 days.
 """
@@ -12,11 +13,13 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from benchmarks.changes import delay_rows
 from benchmarks.common import Row
 from benchmarks.mix_streams import usual_mix
 from benchmarks.streams import MONDAY, STATES, deployment_windows, incidents_in, rhythm, simulate
 from benchmarks.surge_delay import CAP, LESS_THAN_EARS, RISES, SIZE, compare
 from benchmarks.surge_real import SIGNALS, geocov_incidents, geocov_rows
+from socioscope.daemon.mixes import SHARE_OF_BUDGET
 from socioscope.models.alerts import Incident
 from socioscope.models.arrays import Floats
 from socioscope.models.windows import DAY, HOUR, format_duration
@@ -115,6 +118,7 @@ def _regional_rows() -> Iterator[Row]:
 def run() -> Iterator[Row]:
     yield from _quiet_rows()
     yield from compare(20, 0, 20 * KEYWORDS, 25 * KEYWORDS, _among_others, LESS_THAN_EARS)
+    yield from delay_rows(rate=SHARE_OF_BUDGET * DAY / BUDGET)
     yield from _regional_rows()
     incidents = geocov_incidents()
     yield from geocov_rows(incidents)

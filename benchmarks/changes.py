@@ -36,12 +36,12 @@ NOISES = {
 
 
 class Ours:
-    def __init__(self) -> None:
-        self.detector, self.time = ChangeDetector.empty(1, 20, DAY), 0
+    def __init__(self, rate: float) -> None:
+        self.detector, self.time, self.rate = ChangeDetector.empty(1, 20, DAY), 0, rate
 
     def alarms(self, posts: list[float]) -> bool:
         self.time += DAY
-        return bool(self.detector.step(self.time, np.array([posts]), RATE)[2])
+        return bool(self.detector.step(self.time, np.array([posts]), self.rate)[2])
 
 
 class Peer:
@@ -59,8 +59,8 @@ class Peer:
 
 
 class Experiment:
-    def __init__(self, posts: int) -> None:
-        rng = np.random.default_rng(0)
+    def __init__(self, posts: int, rate: float) -> None:
+        rng, self.rate = np.random.default_rng(0), rate
         self.quiet = counts(rng, WINDOWS, [posts], spread=SPREAD)[:, 0]
         self.trials = {}
         for trial, start in enumerate(np.linspace(120, WINDOWS - 1, TRIALS).astype(int)):
@@ -76,7 +76,7 @@ class Experiment:
                 waits.append(next((n for n, row in enumerate(stream.tolist(), 1) if copy.alarms(row)), CAP))
             if detector.alarms(values):
                 alarms.append(day)
-        spent = (np.diff(alarms) > ONE_INCIDENT).sum() / (WINDOWS * RATE)
+        spent = (np.diff(alarms) > ONE_INCIDENT).sum() / (WINDOWS * self.rate)
         return np.array([spent, *(np.reshape(waits, (-1, 2)).mean(axis=0) if delays else ())])
 
     def tuned(self, make: Callable[[float], Any], features: Callable[[Floats], Floats], top: float) -> Floats:
@@ -103,9 +103,9 @@ def _page_hinkley(allowance: float) -> Callable[[float], Any]:
     return lambda threshold: drift.PageHinkley(min_instances=5, delta=allowance, threshold=threshold)
 
 
-def delay_rows(posts: int = 200) -> Iterator[Row]:
-    experiment = Experiment(posts)
-    ours = experiment.measure(Ours(), lambda posts: posts)
+def delay_rows(posts: int = 200, rate: float = RATE) -> Iterator[Row]:
+    experiment = Experiment(posts, rate)
+    ours = experiment.measure(Ours(rate), lambda posts: posts)
     on_distance = [experiment.tuned(_page_hinkley(delta), _consecutive, 32) for delta in (0.25, 0.5, 1)]
     on_distance.append(experiment.tuned(lambda t: drift.ADWIN(np.exp(-t), clock=1), _consecutive, 8))
     per_topic = [experiment.tuned(_page_hinkley(delta), shares_of, 24) for delta in (0.25, 0.5, 1)]

@@ -18,7 +18,7 @@ from socioscope.models.mixes import DISTANCES, borrow
 from socioscope.models.periods import ForecastScore, Period, PeriodTracker
 
 _GATHERING, _HISTORY, _SCORE = "mixes.gathering", "mixes.history", "mixes.score"
-_SHARE_OF_BUDGET = 1 / 3
+SHARE_OF_BUDGET = 1 / 3
 
 
 class _Gathering(Struct):
@@ -134,7 +134,7 @@ class MixStage:
 
         watched = posts * (not gathering.mixed)
         watched[bins.elsewhere] = 0
-        budget = _SHARE_OF_BUDGET * (end - start) / settings.false_alarm_every
+        budget = SHARE_OF_BUDGET * (end - start) / settings.false_alarm_every
         coverage = min(gathering.seconds / (end - start), 1)
         scores, threshold, changes = history.detector.step(start, watched, budget, coverage)
         for change in self._news(history, index, changes):

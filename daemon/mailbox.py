@@ -84,9 +84,7 @@ class Filter(NamedTuple):
             return False
         # A rise in the whole area that no region accounts for is every region's business.
         return (
-            not self.regions
-            or incident.regions == [ALL]
-            or any(it in self.regions for it in incident.regions)
+            not self.regions or ALL in incident.regions or any(it in self.regions for it in incident.regions)
         )
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Self, TypeVar
 
 import msgspec
+from isal import isal_zlib
 
 from socioscope.daemon.results import Result
 from socioscope.models.codec import pack, unpack
@@ -23,6 +24,8 @@ FILE_NAME = "socioscope.db"
 FOREVER = 2**62
 _APPLICATION_ID = 0x536F6369
 _PATIENCE = 60  # seconds, for another writer
+_COMPRESSED_FROM = 1 << 20  # bytes: with counties, state is tens of megabytes and mostly zeros
+_COMPRESSED = b"\xc1"  # the one byte that MessagePack never starts with
 _CHECKED_UP_TO = 1 << 30  # bytes: a larger store would hold up its start
 
 
@@ -107,8 +110,8 @@ class Store:
 
     def decode(self, value: bytes, kind: type[T]) -> T:
         try:
-            return unpack(value, kind)
-        except (msgspec.DecodeError, ValueError, TypeError) as error:
+            return unpack(isal_zlib.decompress(value[1:]) if value[:1] == _COMPRESSED else value, kind)
+        except (msgspec.DecodeError, isal_zlib.error, ValueError, TypeError) as error:
             raise damaged(self.path, str(error)) from error
 
     def get(self, key: str, kind: type[T]) -> T | None:
@@ -116,7 +119,9 @@ class Store:
         return self.decode(row[0], kind) if row else None
 
     def put(self, key: str, value: object) -> None:
-        self.db.execute("REPLACE INTO state VALUES (?, ?)", (key, pack(value)))
+        if len(packed := pack(value)) >= _COMPRESSED_FROM:
+            packed = _COMPRESSED + isal_zlib.compress(packed, 1)
+        self.db.execute("REPLACE INTO state VALUES (?, ?)", (key, packed))
 
     def put_results(self, results: Iterable[tuple[str, int, Result]]) -> None:
         """Write (signal, window, record), replacing any earlier record of the same type."""

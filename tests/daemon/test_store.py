@@ -231,3 +231,10 @@ def test_a_store_of_format_1_opens_whole_and_is_run_on(state):
         source.send(old_store.posts(old_store.HOURS, old_store.HOURS + 26))
         eventually(lambda: analysed(state) == old_store.HOURS + 25)
     assert [alert["id"] for alert in table(state, "alerts")] == [alert["id"] for alert in before]
+
+
+def test_large_state_is_stored_small(state):
+    with Store(state, create=True) as store:
+        store.put("large", sparse := [0.0] * 200_000 + [1.5])
+        assert store.get("large", list[float]) == sparse
+    assert query(state, "SELECT length(value) < 50000 FROM state WHERE key = 'large'") == [(1,)]

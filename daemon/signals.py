@@ -1,6 +1,7 @@
 """The signals that the settings ask for."""
 
 import re
+from collections.abc import Iterable
 from pathlib import Path
 
 from socioscope.daemon.settings import DEFAULT_SIGNAL, Settings, SignalSettings
@@ -9,6 +10,9 @@ from socioscope.models.errors import UserError
 from socioscope.models.health import health_signal
 from socioscope.models.keywords import spellings
 from socioscope.models.signals import Signal
+
+# The ways in which people list alternatives. A comma within a number, or the semicolon of ;) is none.
+_EITHER = re.compile(r" OR |[|，、]|;(?![-)(])|,(?!\d)")
 
 
 def define_signals(settings: Settings) -> list[Signal]:
@@ -25,9 +29,7 @@ def define_signals(settings: Settings) -> list[Signal]:
 
 
 def _define(name: str, table: SignalSettings) -> Signal:
-    for keyword in (*table.keywords, *table.exclude):
-        spellings(keyword)
-    keywords, languages = tuple(table.keywords), tuple(map(_language, table.languages))
+    keywords, languages = _keywords(table.keywords), tuple(map(_language, table.languages))
     classifier = _read_model(table.model) if table.model else None
     if not keywords and not classifier:
         if name != DEFAULT_SIGNAL:
@@ -35,7 +37,18 @@ def _define(name: str, table: SignalSettings) -> Signal:
         built_in = health_signal(name)
         keywords, classifier = built_in.keywords, built_in.classifier
         languages = languages if "languages" in table.model_fields_set else built_in.languages
-    return Signal(name, keywords, tuple(table.exclude), languages, classifier)
+    return Signal(name, keywords, _keywords(table.exclude), languages, classifier)
+
+
+def _keywords(entries: Iterable[str]) -> tuple[str, ...]:
+    keywords = tuple(filter(None, (part.strip() for entry in entries for part in _EITHER.split(entry))))
+    for keyword in keywords:
+        if " AND " in keyword:
+            raise UserError(
+                f"{keyword!r}: keywords cannot be joined by AND. Give a phrase, or train a classifier"
+            )
+        spellings(keyword)
+    return keywords
 
 
 def _language(tag: str) -> str:

@@ -150,3 +150,16 @@ def test_a_keyword_keeps_its_accent_under_an_ascii_locale():
     keyword = "fever=fièvre".encode().decode("ascii", "surrogateescape")
     result = CliRunner().invoke(main, ["classify", "--watch", keyword], input="fièvre".encode())
     assert json.loads(result.stdout)["matches"] == ["fever"]
+
+
+@pytest.mark.parametrize(
+    "listed", ["smoke OR haze", "smoke;haze", "smoke | haze", "smoke，haze", "smoke, haze"]
+)
+def test_alternatives_in_one_keyword_are_several(listed):
+    settings = Settings(signals={"air": {"keywords": [listed, "1,000 fires", ";)"]}})
+    assert define_signals(settings)[1].keywords == ("smoke", "haze", "1,000 fires", ";)")
+
+
+def test_keywords_joined_by_and_are_refused():
+    with pytest.raises(UserError, match="joined by AND"):
+        define_signals(Settings(watch=["air=smoke AND haze"]))

@@ -78,6 +78,11 @@ class Content:
         for batch in self._batches(skip):
             clear += len(batch.posts) + len(batch.counts)
             unclear = sum(reject.reason == AMBIGUOUS_DATE for reject in batch.rejects)
+            if self._times.year_unclear and not self._live:
+                raise self.stream.refuse(
+                    f"has dates such as {self._times.ambiguous}, which may start with the year. "
+                    "Add --date-order ymd or --date-order dmy"
+                )
             if unclear > clear and (self._rows or not self._live):
                 raise self.stream.refuse(
                     f"has dates such as {self._times.ambiguous}, and none shows whether the day or the month "

@@ -95,7 +95,9 @@ def read_reference(path: Path, regions: Regions, area: int, options: ReferenceOp
                 ending,
             )
         except AmbiguousDateError as error:
-            raise UserError(f"{path}: {error} may be day first or month first: give --date-order") from None
+            raise UserError(
+                f"{path}: {error} may be day first or month first, or start with its year: give --date-order"
+            ) from None
         if not found.starts:
             raise UserError(
                 f"{path}: {times[0]!r} under {header!r} is not a date, a week such as 2021-W05 or a month"

@@ -11,7 +11,7 @@ from socioscope.connectors import rejects
 from socioscope.connectors.headers import COUNT_FIELDS, LOCATION_FIELDS, POST_FIELDS
 from socioscope.connectors.reference_periods import week_exists, week_rule, week_start, year_of_week
 from socioscope.connectors.rejects import add_post, reject
-from socioscope.connectors.times import AmbiguousDateError, TimeReader
+from socioscope.connectors.times import AmbiguousDateError, TimeReader, header_offset, lacks_zone
 from socioscope.connectors.values import (
     MISSING,
     Box,
@@ -34,6 +34,7 @@ _NOBODY = frozenset({"anonymous", "anon", "unknown", "redacted", "[redacted]", "
 _REPOST_TYPE = re.compile(r"^(retweet|repost|reblog|rt$)|type['\"]: ?['\"]re(tweet|post)ed", re.IGNORECASE)
 _YEAR = re.compile(r"\s*(19|20|21)\d\d\s*")
 _COMPASS = re.compile(r"([\d.,]+)\s*[°º]?\s*([NSEW])", re.IGNORECASE)
+_AS_IN_ACCOUNTS = re.compile(r"\(([\d.,]+)\)|([\d.,]+)-")
 _SOUTHMOST_TOWN = -60
 _GROUPED = re.compile(r"[1-9]\d{0,2}(?:([, '\u00a0\u202f])\d{3})(?:\1\d{3})*(\.\d+)?")
 _GROUPED_BY_DOTS = re.compile(r"[1-9]\d{0,2}(\.\d{3})+(,\d+)?")
@@ -53,6 +54,7 @@ class RowReader:
         self._cells = itemgetter(*(fields.get(name, -1) for name in self._names))
         self.located = not LOCATION_FIELDS.isdisjoint(fields)
         self._time_header = header[fields["time"]].lower() if "time" in fields else ""
+        self._offset = header_offset(" ".join(header[fields[f]] for f in ("time", "clock") if f in fields))
         self.weekly = self._time_header.endswith("week")
         self._season = (0, 0)  # the first and the highest of weeks that have no year and start again at 1
         self._week_rule = week_rule(self._time_header, [], iso_spelling=False, in_us=False)
@@ -119,7 +121,8 @@ class RowReader:
             self._note = "; the weeks have no dates, so week 1 is put at 2001-01-01"
             first, highest = self._season
             return float(_FIRST_WEEK + (int(time) - 1 + highest * (int(time) < first)) * WEEK)
-        return self._times.read(time) if clock in MISSING else self._times.read_apart(time, clock)
+        moment = self._times.read(time) if clock in MISSING else self._times.read_apart(time, clock)
+        return moment - self._offset if self._offset and lacks_zone(clock or time) else moment
 
     def _read_post(self, cells: Sequence[str], batch: Batch) -> None:
         (first_id, post_id, time, clock, author, handle, long_text, text, location, lat, lon, lon_lat,
@@ -205,6 +208,8 @@ def _address(city: str, county: str, state: str, country: str) -> str:
 def _degrees(cell: str) -> float:
     if match := _COMPASS.fullmatch(cell):
         return _decimal(match[1]) * (-1 if match[2] in "SWsw" else 1)
+    if match := _AS_IN_ACCOUNTS.fullmatch(cell):
+        return -_decimal(match[1] or match[2])
     return _decimal(cell.rstrip("°º"))
 
 

@@ -35,7 +35,7 @@ class ReadOptions:
 
     columns: Mapping[Field, str] = field(default_factory=dict)  # a header, or a dotted path into JSON
     encoding: str | None = None
-    date_order: Literal["dmy", "mdy"] | None = None
+    date_order: Literal["dmy", "mdy", "ymd"] | None = None
 
 
 class Source(Protocol):

@@ -9,7 +9,7 @@ from typing import Literal
 
 from socioscope.models.windows import DAY, HOUR
 
-DateOrder = Literal["dmy", "mdy"]
+DateOrder = Literal["dmy", "mdy", "ymd"]
 
 _EARLIEST, _LATEST = -2208988800, 7258118400  # 1900 and 2200
 _SPREADSHEET_EPOCH = 25569  # the serial number of 1970-01-01
@@ -24,6 +24,7 @@ _ZONE_HOURS = {
 _NUMBER = re.compile(r"\d+([.,]\d+)?|\d[.,]\d{9,}[eE]\+?\d\d?")
 _DAY_AND_MONTH = re.compile(r"(\d\d?)([-/.]) ?(\d\d?)\2 ?(\d{4}|\d\d)(?!\d)[\sT,]*(.*)", re.DOTALL)
 _CLOCK = re.compile(r"(\d\d?)(?:[:.h]?(\d\d)(:\d\d)?)?\s*(?:([ap])\.?m\.?|h)?", re.IGNORECASE)
+_BARE_CLOCK = re.compile(r"((^|[ T])\d\d?(:\d\d){1,2}([.,]\d+)?|\d ?[ap]\.?m\.?)$", re.IGNORECASE)
 _PART_OF_A_DAY = re.compile(r"0[.,](\d|\d{3,})")  # as a spreadsheet holds a time; 0.30 is half past midnight
 _MIDNIGHT = re.compile(r"[ T]0?0:00(:00(\.0+)?)?$")
 # dateutil reads GMT+2 with the POSIX sign, which is the opposite of what people mean.
@@ -54,6 +55,20 @@ def parse_time(text: str) -> float:
     return time
 
 
+def header_offset(header: str) -> int:
+    """Seconds east of UTC, if a header such as `Time (EST)` names a zone."""
+    zones = (word for word in re.findall("[A-Z]{3,}", header.upper()) if word in _ZONE_HOURS)
+    signed = re.search(r"(?:UTC|GMT) ?([+-])(\d\d?):?(\d\d)?", header.upper())
+    if signed:
+        return int(f"{signed[1]}1") * (int(signed[2]) * HOUR + int(signed[3] or 0) * 60)
+    return _ZONE_HOURS[next(zones, "UTC")] * HOUR
+
+
+def lacks_zone(text: str) -> bool:
+    """Whether it ends in a time of day. A date alone is in no zone."""
+    return bool(_BARE_CLOCK.search(text))
+
+
 def snowflake_ms(post_id: int) -> int:
     return (post_id >> 22) + _SNOWFLAKE_EPOCH_MS
 
@@ -76,7 +91,9 @@ class TimeReader:
         self._given = order
         self._settle = settle
         self._votes: Counter[DateOrder] = Counter()
+        self._ends: tuple[set[str], set[str]] = set(), set()  # of dates whose year has two digits
         self.ambiguous = ""  # the day and month of the latest date that could not be read
+        self.year_unclear = False
 
     @property
     def shown_order(self) -> DateOrder | None:
@@ -87,8 +104,13 @@ class TimeReader:
         if not (match := _DAY_AND_MONTH.match(text)):
             return parse_time(text)
         first, mark, second, year, clock = match.groups()
+        if len(first) == len(year) == 2:
+            if self._given == "ymd":
+                first, year = year, first
+            elif not self._given:
+                self._check_year_is_last(first, year, text[: match.end(4)])
         order = self._given or self._order(int(first), int(second), mark)
-        day, month = (first, second) if order == "dmy" else (second, first)
+        day, month = (second, first) if order == "mdy" else (first, second)
         if len(year) == 2:
             year = ("20" if year < "70" else "19") + year
         return parse_time(f"{year}-{month:0>2}-{day:0>2} {_iso_clock(clock)}".rstrip())
@@ -105,6 +127,15 @@ class TimeReader:
             return self.read(f"{date} {clock}" if re.match(r"\d\d?:", clock) else clock)
         day = self.read(date)
         return day if day % DAY else day + seconds
+
+    def _check_year_is_last(self, first: str, last: str, date: str) -> None:
+        """24-03-15, 24-03-16 and 24-03-17 are more likely three days than three years."""
+        firsts, lasts = self._ends
+        firsts.add(first)
+        lasts.add(last)
+        if len(lasts) > 2 * len(firsts) and max(firsts) > "12" and max(lasts) <= "31":
+            self.ambiguous, self.year_unclear = date, True
+            raise AmbiguousDateError(date)
 
     def _order(self, first: int, second: int, mark: str) -> DateOrder:
         if first == second or min(first, second) > 12 or max(first, second) > 31:

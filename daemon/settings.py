@@ -99,7 +99,9 @@ class Settings(Section):
         {}, description="FIELD=HEADER, or a path into JSON such as text=payload.body. Repeatable."
     )
     encoding: str | None = Field(None, description="The files' character encoding, if it is guessed wrongly.")
-    date_order: Literal["dmy", "mdy"] | None = Field(None, description="How to read a date like 02/03/2020.")
+    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
+        None, description="How to read a date like 02/03/2020."
+    )
     listen: Annotated[str, AfterValidator(_address)] = Field(
         "127.0.0.1:8750", description="Where to serve the page, the API and the metrics."
     )

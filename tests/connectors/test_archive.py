@@ -289,3 +289,28 @@ def test_a_table_without_a_header_is_refused_without_showing_its_first_post(tmp_
     with pytest.raises(UserError, match="needs a header row") as refusal:
         read(tmp_path / "a.csv", "2024-03-01 10:00,alice_b,I have flu\n2024-03-01 11:00,bob,hi\n")
     assert "alice" not in str(refusal.value)
+
+
+def test_dates_that_may_start_with_their_year_are_refused_until_told(tmp_path):
+    table = "date,text\n" + "".join(f"24-03-{day},hello\n" * (30 - day) for day in (15, 16, 17))
+    with pytest.raises(UserError, match="--date-order ymd"):
+        read(tmp_path / "posts.csv", table)
+    assert read(tmp_path / "posts.csv", date_order="ymd").posts[0].time == 1710460800
+    assert read(tmp_path / "posts.csv", date_order="dmy").posts[0].time == 1427155200
+
+
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [
+        ("Time (EST)", "2020-03-16 09:05"),
+        ("Time (EST)", "3/16/2020 9:05 AM"),
+        ("Time (EST)", "2020-03-16T16:05:00+02:00"),
+        ("Time (EST)", "1584367500"),
+        ("time UTC+5:30", "2020-03-16 19:35:00"),
+        ("latest", "2020-03-16 14:05"),
+    ],
+)
+def test_a_zone_in_the_header_is_that_of_times_without_one(tmp_path, header, cell):
+    table = f"{header},text,lat,lon\n{cell},hello,40.7,(74.0)\n"
+    (post,) = read(tmp_path / "posts.csv", table, columns={"time": header}).posts
+    assert (post.time, post.point) == (1584367500, (-74.0, 40.7))

@@ -70,6 +70,7 @@ class _Message(Struct, gc=False):
     status_withheld: _Removed | None = None
 
 
+_TAIL_BYTES = len(b'"1704067200000"}\r\n')
 _decode = json.Decoder(_Message).decode
 _decode_keys = json.Decoder(dict[str, Raw]).decode
 _opens_a_repost = re.compile(
@@ -80,7 +81,7 @@ _opens_a_repost = re.compile(
 def read(message: bytes, batch: Batch) -> bool:
     # Reposts are most of a stream's bytes. One that ends with its own id's time is whole: skip it.
     head = _opens_a_repost(message)
-    if head and message[-24:].rstrip().endswith(b'"%d"}' % snowflake_ms(int(head[1]))):
+    if head and message.find(b'"%d"}' % snowflake_ms(int(head[1])), -_TAIL_BYTES) > 0:
         batch.reposts += 1
         return True
     tweet = _decode(message)

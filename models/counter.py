@@ -29,7 +29,12 @@ _SHORTEST_GLOBAL_ID = 10
 
 def hash_names(key: bytes, names: Iterable[str]) -> Ints:
     """64 bits for each name. BLAKE2 has no length extension, so a prefix is a sound key, and quicker."""
-    return np.frombuffer(b"".join([blake2s(key + name.encode()).digest() for name in names]), "<i8")[::4]
+    keyed, digests = blake2s(key), []
+    for name in names:
+        hasher = keyed.copy()
+        hasher.update(name.encode())
+        digests.append(hasher.digest())
+    return np.frombuffer(b"".join(digests), "<i8")[::4]
 
 
 class Rules(Struct):
@@ -82,10 +87,11 @@ class Counter:
         self._add(found, tally.LOST, self.grid.floors(slices * self._slice), slices.astype(np.uint64))
 
     def _count_by_edition(self, found: Tally, posts: list[Post], times: Floats) -> None:
-        order = np.argsort(times, kind="stable")
-        posts, times = [posts[i] for i in order.tolist()], times[order]
-        editions = self.schedule.editions
-        cuts = np.searchsorted(times, [edition.start for edition in editions[1:]]).tolist()
+        windows, editions = self.grid.floors(times), self.schedule.editions
+        if (windows[1:] < windows[:-1]).any():
+            order = np.argsort(windows, kind="stable")
+            posts, times, windows = [posts[i] for i in order.tolist()], times[order], windows[order]
+        cuts = np.searchsorted(windows, [edition.start for edition in editions[1:]]).tolist()
         for edition, (first, last) in zip(editions, pairwise([0, *cuts, len(posts)]), strict=True):
             if first < last:
                 self._count_posts(found, posts[first:last], times[first:last], edition.signals)
@@ -112,11 +118,12 @@ class Counter:
         self._add(found, tally.PAIRS, windows[both], pairs)
         for layer, signal in {tally.readers_layer(s.languages): s for s in signals if s.languages}.items():
             reads = {lang: signal.reads(lang) for lang in spoken}
-            read = np.fromiter(map(reads.__getitem__, langs), bool, len(langs))
+            read = slice(None) if all(reads.values()) else np.array(list(map(reads.get, langs)), bool)
             self._add(found, layer, windows[read], keys[read])
 
         results = self._matching(signals).match([post.text for post in posts], langs)
-        for signal, (gated, matched) in zip(signals, results, strict=True):
+        for signal, (gated, unordered) in zip(signals, results, strict=True):
+            matched = unordered[np.argsort(times[unordered], kind="stable")]  # a post before its edits
             found.read[signal.name] = sum(n for lang, n in spoken.items() if signal.reads(lang))
             found.gated[signal.name] = len(gated)
             if len(matched):

@@ -87,11 +87,11 @@ class Locator:
     def _read_profiles(self, texts: set[str]) -> dict[str, int]:
         points = {text: point for text in texts if "." in text and (point := typed_point(text))}
         places = self._scope.of_points(np.array([*points.values()]).reshape(-1, 2)).tolist()
-        named = {text: self._read_profile(text) for text in texts if text not in points}
+        named = {
+            text: self._or_own_name(text, self._reader.profile(text)) if text else UNKNOWN
+            for text in texts.difference(points)
+        }
         return named | dict(zip(points, places, strict=True))
-
-    def _read_profile(self, text: str) -> int:
-        return self._or_own_name(text, self._reader.profile(text)) if text else UNKNOWN
 
     def _or_own_name(self, text: str, place: int) -> int:
         """A user's regions may go by names that the gazetteer lacks: "Ward 3", "Kreuzberg, Berlin"."""

@@ -144,7 +144,7 @@ class MentionFinder:
             elif word and word not in FILLERS and not word.isdigit():
                 strays += 1
             start = end
-        if strays or len(found) > 1:
+        if found and (strays or len(found) > 1):
             doubtful = [not mention.is_plainly_a_name for mention in found]
             for mention, own in zip(found, doubtful, strict=True):
                 mention.alone = strays + sum(doubtful) == own

@@ -156,8 +156,8 @@ class PlaceReader:
 
     def agree(self, places: list[Candidates]) -> int:
         """The one answer that the places give. An area around another place adds nothing to it."""
-        if len(places) == 1:
-            return self._vote(places[0])
+        if len(places) < 2:
+            return self._vote(places[0]) if places else UNKNOWN
         around = {area for (_, best), *_ in places for area in best.within[: best.level]}
         if any(best.within[COUNTRY] == self._puerto_rico for (_, best), *_ in places):
             around.add(self._usa)

@@ -101,10 +101,9 @@ class BundledScope(Scope):
 
     def of_entry(self, entry: Entry) -> int:
         by_area = self._by_area
-        for level in range(self._level, -1, -1):
-            place = by_area.get(entry.within[level])
-            if place is not None:
-                return place
+        for area in entry.within[self._level :: -1]:
+            if area in by_area:
+                return by_area[area]
         return self.elsewhere
 
     def of_country(self, code: str) -> int:

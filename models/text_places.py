@@ -9,7 +9,6 @@ import re
 from socioscope.models.gazetteer import ALIAS, SUBDIVISION
 from socioscope.models.place_mentions import FAMOUS, PROMINENT, Candidates
 from socioscope.models.place_reader import PlaceReader
-from socioscope.models.place_scope import UNKNOWN
 
 LONGEST_TEXT = 2000  # characters that are read
 
@@ -32,7 +31,7 @@ def text_place(reader: PlaceReader, text: str) -> int:
         start = _ADDRESS_START.search(text, max(0, end.start() - _LONGEST_TOWN), end.start())
         if start and (place := _address(reader, start[0] + end[0])):
             places.append(place)
-    return reader.agree(places) if places else UNKNOWN
+    return reader.agree(places)
 
 
 def _cued(reader: PlaceReader, phrase: str) -> Candidates:

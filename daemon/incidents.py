@@ -53,8 +53,7 @@ class IncidentStage:
             incident = case.incident
             if incident.kind == "surge" and step != "resolved":
                 self._follow_ailments(case, window)
-            # A change stays open for some windows after it is found, and their posts are not its own.
-            if step and incident.kind != "outage" and (incident.kind, step) != ("change", "resolved"):
+            if step and incident.kind != "outage":
                 incident.words = self._words(case, window) or incident.words
             self._tracker.describe(case)
             self._changed[incident.id] = incident
@@ -100,7 +99,7 @@ class IncidentStage:
         incident, bins = case.incident, self._context.regions.bins
         signal, areas = family(incident.kind, incident.signal), self._areas(case)
         inside = bins.area != bins.elsewhere if areas == [bins.all] else np.isin(bins.area, areas)
-        last = max(case.found.values(), default=window.end)
+        last = case.grown or window.end  # it stays open for a while, but those posts are not its own
         during = self._posts(signal, incident.onset, last, np.flatnonzero(inside).tolist(), _POSTS_DURING)
         if not during:
             return []

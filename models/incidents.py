@@ -15,6 +15,7 @@ from socioscope.models.windows import DAY, HOUR, WEEK
 SEVERITIES: tuple[Severity, ...] = ("info", "warning", "critical")
 _WARNING, _CRITICAL = 2.0, 5.0  # scores
 _STEEPER = 2.5  # a window that adds this many times more to a surge than subscribers know of is news
+_TRIFLE = 0.2  # and one that adds less than this part is its ebb
 
 
 class Case(Struct):
@@ -25,6 +26,7 @@ class Case(Struct):
     weights: dict[int, float] = {}  # each area that it has reached, with its highest score there
     found: dict[int, int] = {}  # each area, with the end of its last window that had a finding
     signals: list[str] = []  # all that have had a finding in it
+    grown: int = 0  # the end of the last window that added to its figures
     events: int = 0
     cause: str = ""
     told: int = 0  # how many areas it had at its last event
@@ -165,13 +167,15 @@ class Tracker:
             pause = 0 if finding.kind == "outage" else self._pause
             case.due = max(case.due, max(end, finding.lasts_until) + pause)
             case.cause = finding.cause or case.cause
-        gain = 0.0
+        gain, lead = 0.0, case.lead
         if incident.kind == "surge":
             excess = incident.observed - incident.expected
             self._measure_surge(case, findings)
             gain = incident.observed - incident.expected - excess
         else:
             self._follow_lead(case, findings)
+        if gain > _TRIFLE * case.told_gain or case.lead != lead:
+            case.grown = end
         incident.updated = end
         before = incident.severity
         incident.severity = SEVERITIES[(incident.score >= _WARNING) + (incident.score >= _CRITICAL)]

@@ -12,12 +12,15 @@ import numpy as np
 from kafka.consumer.fetcher import Fetcher
 from kafka.errors import CorruptRecordError, KafkaConnectionError
 from kafka.net.transport import KafkaSSLTransport, KafkaTCPTransport
+from kafka.protocol import parser
+from kafka.protocol.frame import KafkaBytes
 from kafka.record.default_records import DefaultRecord, DefaultRecordBatch
 from numba import njit
 
 from socioscope.models.arrays import Ints
 
 _RECEIVED_AT_ONCE = 1 << 20
+_LARGE_FRAME = 1 << 16  # smaller ones stay bytes, which SASL needs
 _LONGEST_VARINT = 10
 _SHORTEST_RECORD = 7
 
@@ -25,6 +28,7 @@ _SHORTEST_RECORD = 7
 def take_whole_batches(consumer: Any) -> None:
     consumer._fetcher.PartitionRecords = _PartitionBatches
     KafkaTCPTransport._sock_recv = KafkaSSLTransport._sock_recv = _receive
+    parser.KafkaBytes = _Frame
 
 
 def values_of(record: Any) -> list[bytes | None]:
@@ -43,6 +47,22 @@ def _receive(transport: Any) -> tuple[bytes, Exception | None]:
     except Exception as error:
         return b"", KafkaConnectionError(error)
     return b"", KafkaConnectionError("socket disconnected")
+
+
+class _Frame(KafkaBytes):  # type: ignore[misc]
+    """The library's own copies a response twice on the way in and twice on the way out."""
+
+    def write(self, data: bytes) -> None:
+        start = self.tell()
+        memoryview(self)[start : start + len(data)] = data
+        self.seek(start + len(data))
+
+    def read(self, nbytes: int | None = None) -> Any:
+        if nbytes is not None or len(self) < _LARGE_FRAME:
+            return super().read(nbytes)
+        rest = memoryview(self)[self.tell() :]
+        self.seek(len(self))
+        return rest
 
 
 class _PartitionBatches(Fetcher.PartitionRecords):  # type: ignore[misc]

@@ -111,7 +111,7 @@ class Store:
     def decode(self, value: bytes, kind: type[T]) -> T:
         try:
             return unpack(isal_zlib.decompress(value[1:]) if value[:1] == _COMPRESSED else value, kind)
-        except (msgspec.DecodeError, isal_zlib.error, ValueError, TypeError) as error:
+        except (msgspec.DecodeError, isal_zlib.error, ValueError, TypeError) as error:  # type: ignore[misc]
             raise damaged(self.path, str(error)) from error
 
     def get(self, key: str, kind: type[T]) -> T | None:

@@ -124,7 +124,8 @@ class LaneClocks:
 def _believable(lane: _Lane, times: Floats, now: Now) -> Floats:
     """A lane may drift past the clock but not leap past it, or one burst could make all else late."""
     if lane.time is not None and lane.time <= now.wall + CURRENT_WITHIN and times.max() > now.wall:
-        ahead = np.concatenate(([now.wall], np.sort(times[times > now.wall])))
+        reached = max(now.wall, lane.time)
+        ahead = np.concatenate(([reached], np.sort(times[times > reached])))
         if len(leaps := np.flatnonzero(np.diff(ahead) > CURRENT_WITHIN)):
             if len(near := times.compress(times <= ahead[leaps[0]])):
                 lane.doubted = None

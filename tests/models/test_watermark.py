@@ -101,3 +101,13 @@ def test_an_idle_lane_lets_the_others_pass_only_by_being_idle_after_they_were_re
     reached, proposal = watermark([Mark(90, tick=105), Mark(None, "idle", tick=105)], proposal)
     assert reached == 50
     assert watermark([Mark(90, "idle", tick=110), Mark(None, "idle", tick=110)], proposal)[0] == 90
+
+
+@pytest.mark.parametrize("minute", range(60))
+def test_a_stream_that_outruns_the_clock_is_followed_whenever_it_passes_it(minute):
+    clocks = LaneClocks(Patience(3600, 120, 6 * 3600, 60), True, {})
+    for hour in range(5):
+        marks = clocks.observe(
+            Progress(), np.arange(hour * 3600.0, (hour + 1) * 3600, 20), Now(3600 + minute * 60, 0)
+        )
+    assert marks[""].time > 4.5 * 3600

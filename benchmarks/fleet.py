@@ -14,14 +14,14 @@ from socioscope.connectors.simulator import Simulator
 from socioscope.daemon.analysis import read_cursor
 from socioscope.daemon.cli import main
 from socioscope.daemon.store import FILE_NAME, Store
-from socioscope.models.windows import DAY, HOUR
+from socioscope.models.windows import HOUR
 from tests.streams import Running, table
 from tests.support import eventually, free_port
 
 HASH_KEY = "a key for benchmarks alone"
 _OUTBREAKS = (
-    Outbreak("flu", ("US-TX", "US-OK"), 20 * HOUR, 6 * HOUR, 12, every=2 * DAY),
-    Outbreak("stomach", ("US-NY", "US-NJ"), 40 * HOUR, 6 * HOUR, 12, every=3 * DAY),
+    Outbreak("flu", ("US-TX", "US-OK"), 20 * HOUR, 6 * HOUR, 12, every=41 * HOUR),
+    Outbreak("stomach", ("US-NY", "US-NJ"), 40 * HOUR, 6 * HOUR, 12, every=53 * HOUR),
 )
 
 

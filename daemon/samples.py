@@ -79,13 +79,3 @@ def window_samples(store: Store, window: int) -> dict[str, list[Sample]]:
         if rank <= PER_BIN:
             found.setdefault(signal, []).append(Sample(id, time, bin, text))
     return found
-
-
-def read_samples(store: Store, signal: str, start: int, end: int) -> list[Sample]:
-    """A signal's unerased posts in the windows that start in [start, end), by window and id."""
-    rows = store.db.execute(
-        "SELECT id, time, bin, text FROM samples"
-        " WHERE window >= ? AND window < ? AND signal = ? AND text != '' ORDER BY window, id, bin",
-        (start, end, signal),
-    )
-    return [Sample(*row) for row in rows]

@@ -203,7 +203,7 @@ class Tracker:
                 del case.widespread[signal]  # it was these regions' rise before they could be told apart
             if fuller and signal == incident.signal:
                 incident.observed, incident.expected = round(observed, 3), round(expected, 3)
-                incident.onset = min(incident.onset, *(it.onset for it in parts))
+                incident.onset = min(incident.onset, parts[0].onset)  # a small part may date from noise
         if not case.widespread:
             case.weights.pop(self._all, None)
             case.found.pop(self._all, None)

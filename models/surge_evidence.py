@@ -87,8 +87,8 @@ def weigh(
 
 
 @inner
-def _manifold(count: float, usual: float) -> float:
-    return score(count, usual, 0.1) / 7 if count > MANIFOLD * usual else 0.0
+def _manifold(count: float, usual: float, doubt: float) -> float:
+    return score(count, usual, 0.1 + doubt) / 7 if count > MANIFOLD * usual else 0.0
 
 
 @inner
@@ -97,9 +97,13 @@ def grossness(
 ) -> float:
     """Above 1 for counts many times the expected, or well out of the range that a wild stream wanders in."""
     usual, highest = ahead.rate * ahead.exposed, stream.high_water * ahead.exposure
-    size = _manifold(count, usual)
+    size = _manifold(count, usual, 0.0)
     if stream.age[best]:  # a run is held against the rate before it, for the prediction soon follows it
-        size = max(size, _manifold(stream.observed[best], stream.exposed[best] * stream.rate_before[best]))
+        # A long run magnifies the error in a rate that was learned from a few counts.
+        doubt = 1 / max(stream.level_before[best] * stream.exposure, 0.5)
+        size = max(
+            size, _manifold(stream.observed[best], stream.exposed[best] * stream.rate_before[best], doubt)
+        )
     if (
         count > 3 * usual and stream.known < 4 * WARM_UP
     ):  # too young for its own tail to be trusted either way

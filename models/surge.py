@@ -15,7 +15,7 @@ from socioscope.models.surge_baseline import (
     watch_falls,
     watch_range,
 )
-from socioscope.models.surge_evidence import credit, grossness, stands_out, weigh
+from socioscope.models.surge_evidence import credit, grossest_run, grossness, stands_out, weigh
 from socioscope.models.surge_noise import (
     allow_for_doubt,
     hold_tail,
@@ -74,7 +74,11 @@ def _step(
             best, ratio = weigh(
                 stream, pooled, ahead, count, credit(stream, pooled, mean, count, raw, z), allowance
             )
-            gross = grossness(stream, pooled, pace, ahead, count, raw, best)
+            run, run_size = grossest_run(stream)
+            gross = grossness(stream, pooled, pace, ahead, count, raw)
+            if ratio < 1 and gross <= bar < run_size:
+                best = run
+            gross = max(gross, run_size)
             stream.gross = gross * (ratio < 1)  # what the CUSUMs found anyway does not raise the bar
             if gross > bar:
                 ratio = max(ratio, gross / bar)

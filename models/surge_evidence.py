@@ -92,18 +92,24 @@ def _manifold(count: float, usual: float, doubt: float) -> float:
 
 
 @inner
-def grossness(
-    stream: Stream, pooled: Floats, pace: Pace, ahead: Prediction, count: float, z: float, best: int
-) -> float:
-    """Above 1 for counts many times the expected, or well out of the range that a wild stream wanders in."""
+def grossest_run(stream: Stream) -> tuple[int, float]:
+    """The CUSUM whose run stands furthest above the rate before it, which the prediction soon forgets."""
+    grossest, size = 0, 0.0
+    for index in range(len(SHIFTS)):
+        if stream.age[index]:
+            # A long run magnifies the error in a rate that was learned from a few counts.
+            doubt = 1 / max(stream.level_before[index] * stream.exposure, 0.5)
+            own = _manifold(stream.observed[index], stream.exposed[index] * stream.rate_before[index], doubt)
+            if own > size:
+                grossest, size = index, own
+    return grossest, size
+
+
+@inner
+def grossness(stream: Stream, pooled: Floats, pace: Pace, ahead: Prediction, count: float, z: float) -> float:
+    """Above 1 for a count many times the expected, or well out of the range that a wild stream wanders in."""
     usual, highest = ahead.rate * ahead.exposed, stream.high_water * ahead.exposure
     size = _manifold(count, usual, 0.0)
-    if stream.age[best]:  # a run is held against the rate before it, for the prediction soon follows it
-        # A long run magnifies the error in a rate that was learned from a few counts.
-        doubt = 1 / max(stream.level_before[best] * stream.exposure, 0.5)
-        size = max(
-            size, _manifold(stream.observed[best], stream.exposed[best] * stream.rate_before[best], doubt)
-        )
     if (
         count > 3 * usual and stream.known < 4 * WARM_UP
     ):  # too young for its own tail to be trusted either way

@@ -180,3 +180,10 @@ def test_the_budget_holds_on_quiet_streams(mean):
     runs = [simulate(random, mean * rhythm(1000, DAY), 10, 0.4) for _ in range(6)]
     incidents = sum(len(incidents_of(counts, DAY, false_alarm_every="150d")) for counts in runs)
     assert 0 < incidents <= 1.5 * 40
+
+
+def test_a_trickle_after_weeks_of_nothing_is_a_surge_but_after_days_may_be_chance():
+    trickle = [1.0, 0, 0, 0] * 30
+    (incident,) = incidents_of(np.array([0.0] * 500 + trickle), HOUR, **RARELY)
+    assert incident.onset == MONDAY + 500 * HOUR
+    assert incidents_of(np.array([0.0] * 60 + trickle), HOUR, **RARELY) == []

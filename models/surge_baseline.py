@@ -28,6 +28,7 @@ from socioscope.models.surge_state import (
 )
 
 _DROP = 9.0  # the evidence of a fall at which the level is learned again
+_RARE = 0.1  # expected counts a window
 
 
 class Prediction(NamedTuple):
@@ -124,7 +125,9 @@ def learn(stream: Stream, pace: Pace, hour: float, ahead: Prediction, count: flo
         ahead.weekly * lasting,
         ahead.daily,
     )
-    stream.last = (count - ahead.level * ahead.exposed) / ahead.unit
+    base = ahead.level * ahead.exposed
+    # Where counts are rare, one is a huge relative residual, and the next must not be expected for it.
+    stream.last = min((count - base) / ahead.unit, 1.0 if base < _RARE else math.inf)
     stream.drift += DRIFT_GAIN * (stream.last - stream.drift)
     memory = max(6, 0.5 / pace.hours) if stream.seen < pace.day else pace.level_memory
     stream.counts += count - stream.counts / memory

@@ -187,3 +187,10 @@ def test_a_trickle_after_weeks_of_nothing_is_a_surge_but_after_days_may_be_chanc
     (incident,) = incidents_of(np.array([0.0] * 500 + trickle), HOUR, **RARELY)
     assert incident.onset == MONDAY + 500 * HOUR
     assert incidents_of(np.array([0.0] * 60 + trickle), HOUR, **RARELY) == []
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_something_never_seen_before_alerts_within_its_first_few_cases(seed):
+    cases = np.random.default_rng(seed).poisson(0.25, 60)
+    raised = windows_raised(incidents_of(np.array([0.0] * 100 + list(cases)), DAY), DAY)
+    assert cases[: raised[0] - 99].sum() <= 6

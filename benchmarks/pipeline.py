@@ -2,12 +2,13 @@
 
 The file is a sample stream of full-size records: 40% reposts, 10% delete notices, and originals whose
 authors and times are simulated. Their texts and profile strings are real, but the strings number only
-20,000, so fewer are new than in a real stream (see `place`). Rates are records per CPU second, each
-program on one core. Ours is the whole command with the default signals: starting up, the store, the
-detectors and the maps. The peers are timed with their data loaded and their model trained. The script
-parses each line, skips reposts, locates with carmen, looks the words up in a set of the same keywords,
-scores what passes with scikit-learn's SVM on word 1-3-grams, and counts by hour and state in memory.
-On every core a replay ends sooner but costs more, since each process loads and warms its own caches.
+20,000, so fewer are new than in a real stream (see `place`). Rates are records per CPU second, each program
+on one core, as the median of three rounds. Ours is the whole command with the default signals: starting up,
+the store, the detectors and the maps. The peers are timed with their data loaded and their model trained.
+The script parses each line, skips reposts, locates with carmen, looks the words up in a set of the same
+keywords, scores what passes with scikit-learn's SVM on word 1-3-grams, and counts by hour and state in
+memory. On every core a replay ends sooner but costs more, since each process loads and warms its own
+caches.
 """
 
 import collections
@@ -105,13 +106,22 @@ def run() -> Iterator[Row]:
         part = _head(path, RECORDS // 2)
         _replay(_head(path, 200_000))  # compiles whatever has not been
         with one_core():
-            half, whole = _replay(part), _replay(path)
             peers = _parse, _research_script()
-            loads, script = (cpu_seconds(partial(peer, _in_memory(path))) for peer in peers)
+            rounds = [
+                (
+                    _replay(part),
+                    _replay(path),
+                    *(cpu_seconds(partial(peer, _in_memory(path))) for peer in peers),
+                )
+                for _ in range(3)
+            ]
+        half, whole, loads, script = (sorted(runs)[1] for runs in zip(*rounds, strict=True))
         size = f"{RECORDS:,} records, {path.stat().st_size / 1e9:.1f} GB"
         for name, theirs, times in (("json.loads", loads, 2.5), ("research script", script, 4)):
             figures = f"{_rate(whole.cpu)} ({theirs / whole.cpu:.1f}x)", f"{name} {_rate(theirs)}"
             yield Row(f"a replay of {size}", *figures, f"≥ {times}x", theirs >= times * whole.cpu)
+        ratios = ", ".join(f"{a / ours.cpu:.1f}x and {b / ours.cpu:.1f}x" for _, ours, a, b in rounds)
+        yield Row("the same in each round", ratios)
         spread = _replay(path)
         for measure, cpu in (
             ("its second half, which leaves out starting up", 2 * (whole.cpu - half.cpu)),

@@ -23,6 +23,7 @@ class Worker:
         supervisor: Supervisor,
     ) -> None:
         self._source, self._topic, self._supervisor = source, topic, supervisor
+        counter.warm_up()  # before it joins the group, so that no partition waits for it
         self._reader = Reader(source, counter, patience, {})
         self._records: Totals[str] = Totals()
         self._lanes, self._up = 0, True

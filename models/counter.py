@@ -81,6 +81,11 @@ class Counter:
         found.rejects = tally.examples(rejects)
         return found
 
+    def warm_up(self) -> None:
+        """Load the places, the keywords and the compiled code now, rather than at the first batch."""
+        self._locator.locate([Post("", 0, "", "", profile="Paris", point=(2.35, 48.85))])
+        self._matching(self.schedule.editions[-1].signals).match(["I have the flu"], [""])
+
     def mark_lost(self, found: Tally, start: float, end: float) -> None:
         end = min(end, start + LOST_WINDOWS * self.grid.seconds)
         slices = np.arange(max(start, 0) // self._slice, end // self._slice)

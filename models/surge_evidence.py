@@ -29,6 +29,7 @@ from socioscope.models.surge_state import (
 )
 
 _DEBT = 3.0  # what each recent alarm adds to a wild stream's threshold
+_LONG_RUN = 24  # windows
 
 
 @inner
@@ -88,7 +89,7 @@ def weigh(
 
 @inner
 def _manifold(count: float, usual: float, doubt: float) -> float:
-    return score(count, usual, 0.1 + doubt) / 7 if count > MANIFOLD * usual else 0.0
+    return score(count, usual, max(0.1, doubt)) / 7 if count > MANIFOLD * usual else 0.0
 
 
 @inner
@@ -97,8 +98,9 @@ def grossest_run(stream: Stream) -> tuple[int, float]:
     grossest, size = 0, 0.0
     for index in range(len(SHIFTS)):
         if stream.age[index]:
-            # A long run magnifies the error in a rate that was learned from a few counts.
-            doubt = 1 / max(stream.level_before[index] * stream.exposure, 0.5)
+            # The longer a run, the more it magnifies the error in a rate that was learned from a few counts.
+            known = max(stream.level_before[index] * stream.exposure, 0.5)
+            doubt = min(stream.age[index] / _LONG_RUN, 1.5) / known
             own = _manifold(stream.observed[index], stream.exposed[index] * stream.rate_before[index], doubt)
             if own > size:
                 grossest, size = index, own

@@ -183,10 +183,10 @@ def test_the_budget_holds_on_quiet_streams(mean):
 
 
 def test_a_trickle_after_weeks_of_nothing_is_a_surge_but_after_days_may_be_chance():
-    trickle = [1.0, 0, 0, 0] * 30
+    trickle = [1.0, 0, 0, 0, 0, 0] * 30
     (incident,) = incidents_of(np.array([0.0] * 500 + trickle), HOUR, **RARELY)
     assert incident.onset == MONDAY + 500 * HOUR
-    assert incidents_of(np.array([0.0] * 60 + trickle), HOUR, **RARELY) == []
+    assert incidents_of(np.array([0.0] * 90 + trickle), HOUR, **RARELY) == []
 
 
 @pytest.mark.parametrize("seed", range(6))

@@ -26,7 +26,15 @@ from sklearn.pipeline import Pipeline, make_pipeline
 from sklearn.svm import LinearSVC
 
 from benchmarks.common import DATA, Row, cpu_seconds
-from scripts.health_data import CRISES, EXAMPLES, Example, fold, read_public, read_written
+from scripts.health_data import (
+    CRISES,
+    EXAMPLES,
+    Example,
+    fold,
+    read_public,
+    read_written,
+    without_health_words,
+)
 from scripts.train_health import PUBLIC, examples, train_health
 from socioscope.models.arrays import Bools
 from socioscope.models.health import health_signal
@@ -102,9 +110,7 @@ def _health(ordinary: Sequence[str]) -> Iterator[Row]:
 
 
 def _amid_chatter(rows: Sequence[Example], ordinary: Sequence[str]) -> Iterator[Row]:
-    gated = set(Matcher([HEALTH]).match(ordinary, [""] * len(ordinary))[0][0].tolist())
-    unrelated = [text for index, text in enumerate(ordinary) if index not in gated]
-    tails = random.Random(0).sample(unrelated, len(rows))
+    tails = random.Random(0).sample(without_health_words(ordinary), len(rows))
     longer = [f"{row.text} {tail}" for row, tail in zip(rows, tails, strict=True)]
     changed = (_matches(HEALTH, _texts(rows)) != _matches(HEALTH, longer)).sum()
     yield Row("everyday wording judged otherwise with a tweet appended", f"{changed} of {len(rows)}")

@@ -9,7 +9,7 @@ from itertools import pairwise
 from statistics import median_low
 from typing import Literal
 
-from socioscope.connectors.times import AmbiguousDateError, DateOrder, TimeReader
+from socioscope.connectors.times import MONTH_NAMES, AmbiguousDateError, DateOrder, TimeReader
 from socioscope.models.windows import DAY, MONTH, WEEK, Grid
 
 WeekRule = Literal["iso", "mmwr"]
@@ -17,9 +17,8 @@ WeekRule = Literal["iso", "mmwr"]
 _WEEK = re.compile(r"(\d{4})(?:\.0)?[-_/ ]*(w|wk|week|ew|kw|s)?[-_ ]*(\d\d?)(?:\.0)?", re.IGNORECASE)
 _WEEK_FIRST = re.compile(r"(?:w|wk|week|ew|kw) ?(\d\d?)[-/, ]+(\d{4})", re.IGNORECASE)
 _SEASON = re.compile(r"(\d{4})[-/–](?:\d\d){1,2}")
-_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
 _NAMED_MONTH = re.compile(
-    rf"(?:(\d{{4}})\W+)?({'|'.join(_MONTHS)})[a-z]*(?:\W+(\d{{4}}|\d\d))?", re.IGNORECASE
+    rf"(?:(\d{{4}})\W+)?({'|'.join(MONTH_NAMES)})[a-z]*(?:\W+(\d{{4}}|\d\d))?", re.IGNORECASE
 )
 _EPOCH = date(1970, 1, 1)
 _SATURDAY = 2  # in days from a Thursday, which the epoch was
@@ -61,7 +60,7 @@ def _year_and_number(cell: str) -> tuple[int, str, int] | None:
         cell = f"{match[2]}-W{match[1]}"
     elif (match := _NAMED_MONTH.fullmatch(cell)) and bool(match[1]) != bool(match[3]):
         year = match[1] or f"20{match[3]}"[-4:]
-        cell = f"{year}-{_MONTHS.index(match[2].lower()) + 1}"
+        cell = f"{year}-{MONTH_NAMES.index(match[2].title()) + 1}"
     match = _WEEK.fullmatch(cell)
     return (int(match[1]), match[2], int(match[3])) if match and 1900 <= int(match[1]) < 2200 else None
 

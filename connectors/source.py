@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from threading import Event
 from typing import Any, Literal, Protocol
 
+from socioscope.connectors.times import DateOrder
 from socioscope.models.errors import UserError
 from socioscope.models.records import Batch
 
@@ -35,7 +36,7 @@ class ReadOptions:
 
     columns: Mapping[Field, str] = field(default_factory=dict)  # a header, or a dotted path into JSON
     encoding: str | None = None
-    date_order: Literal["dmy", "mdy", "ymd"] | None = None
+    date_order: DateOrder | None = None
 
 
 class Source(Protocol):

@@ -14,8 +14,8 @@ DateOrder = Literal["dmy", "mdy", "ymd"]
 _EARLIEST, _LATEST = -2208988800, 7258118400  # 1900 and 2200
 _SPREADSHEET_EPOCH = 25569  # the serial number of 1970-01-01
 _SNOWFLAKE_EPOCH_MS = 1288834974657
-_MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
-_MONTHS = {name: f"{number:02}" for number, name in enumerate(_MONTH_NAMES, 1)}
+MONTH_NAMES = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+_MONTHS = {name: f"{number:02}" for number, name in enumerate(MONTH_NAMES, 1)}
 # Abbreviations that several countries share, such as IST, are left out and so refused.
 _ZONE_HOURS = {
     **{"UTC": 0, "GMT": 0, "Z": 0, "BST": 1, "CET": 1, "CEST": 2, "JST": 9, "AEST": 10, "AEDT": 11},

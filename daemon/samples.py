@@ -24,27 +24,23 @@ def add_samples(store: Store, matches: Iterable[Match], now: float) -> None:
 
 def erase_posts(store: Store, ids: Sequence[int], until: float) -> int:
     """Blank these posts' texts, and any that arrive with the same ids. Returns how many were stored."""
-    _bury(store, ids, until)
-    return _blank(store, "id", ids)
+    return _erase(store, "id", ids, until)
 
 
 def erase_authors(store: Store, authors: Sequence[int]) -> int:
-    _bury(store, authors, FOREVER)
-    return _blank(store, "author", authors)
+    return _erase(store, "author", authors, FOREVER)
 
 
-def _bury(store: Store, hashes: Sequence[int], until: float) -> None:
+def _erase(store: Store, column: str, hashes: Sequence[int], until: float) -> int:
+    listed = json.dumps(sorted(hashes))
     store.db.execute(
         "INSERT INTO tombstones SELECT value, ? FROM json_each(?) WHERE true"
         " ON CONFLICT DO UPDATE SET stored = max(stored, excluded.stored)",
-        (until, json.dumps(sorted(hashes))),
+        (until, listed),
     )
-
-
-def _blank(store: Store, column: str, hashes: Sequence[int]) -> int:
     return store.db.execute(
         f"UPDATE samples SET text = '' WHERE {column} IN (SELECT value FROM json_each(?)) AND text != ''",
-        (json.dumps(sorted(hashes)),),
+        (listed,),
     ).rowcount
 
 

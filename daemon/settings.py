@@ -14,6 +14,7 @@ from pydantic import (
 from socioscope.connectors.access import BlueskySettings, KafkaSettings, MastodonSettings, XSettings
 from socioscope.connectors.source import Field as Column
 from socioscope.connectors.source import ReadOptions
+from socioscope.connectors.times import DateOrder
 from socioscope.daemon.subscribers import Subscribers
 from socioscope.models.section import Duration, Name, Section, Words
 from socioscope.models.windows import DAY, HOUR, MINUTE, MONTH, WEEK, format_duration
@@ -99,9 +100,7 @@ class Settings(Section):
         {}, description="FIELD=HEADER, or a path into JSON such as text=payload.body. Repeatable."
     )
     encoding: str | None = Field(None, description="The files' character encoding, if it is guessed wrongly.")
-    date_order: Literal["dmy", "mdy", "ymd"] | None = Field(
-        None, description="How to read a date like 02/03/2020."
-    )
+    date_order: DateOrder | None = Field(None, description="How to read a date like 02/03/2020.")
     listen: Annotated[str, AfterValidator(_address)] = Field(
         "127.0.0.1:8750", description="Where to serve the page, the API and the metrics."
     )

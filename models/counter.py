@@ -99,10 +99,13 @@ class Counter:
         cuts = np.searchsorted(windows, [edition.start for edition in editions[1:]]).tolist()
         for edition, (first, last) in zip(editions, pairwise([0, *cuts, len(posts)]), strict=True):
             if first < last:
-                self._count_posts(found, posts[first:last], times[first:last], edition.signals)
+                self._count_posts(
+                    found, posts[first:last], times[first:last], windows[first:last], edition.signals
+                )
 
-    def _count_posts(self, found: Tally, posts: list[Post], times: Floats, signals: list[Signal]) -> None:
-        windows = self.grid.floors(times)
+    def _count_posts(
+        self, found: Tally, posts: list[Post], times: Floats, windows: Ints, signals: list[Signal]
+    ) -> None:
         bins, profile_places = self._locator.locate(posts, self.rules.text_places)
         by_author = self.rules.unit == "authors"
         units = hash_names(self.rules.hash_key, [(by_author and p.author) or _post_name(p) for p in posts])

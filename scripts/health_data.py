@@ -4,6 +4,7 @@ import csv
 import gzip
 import hashlib
 import html
+from collections.abc import Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -54,6 +55,9 @@ def read_everyday(data: Path) -> list[Example]:
 def read_chatter(data: Path) -> list[str]:
     """CrisisLex's off-topic tweets that have no health word."""
     rows = (row for name in CRISES for row in read_public(data, f"crisislex_{name}"))
-    texts = sorted({row.text for row in rows if not row.label})
+    return without_health_words(sorted({row.text for row in rows if not row.label}))
+
+
+def without_health_words(texts: Sequence[str]) -> list[str]:
     gated = set(Matcher([Signal("gate", health_keywords())]).match(texts, [""] * len(texts))[0][0].tolist())
     return [text for index, text in enumerate(texts) if index not in gated]
